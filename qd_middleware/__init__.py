@@ -1,0 +1,1 @@
+"""A proxy for Elasticsearch and OpenSearch that detects hard queries and rescues them."""

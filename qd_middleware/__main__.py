@@ -1,0 +1,3 @@
+from qd_middleware.cli.main import main
+
+main()

@@ -1,0 +1,48 @@
+"""What the pipeline needs from a cache, and the one that lives in a single process."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from qd_middleware.cache.recent import Recent
+
+
+class Store(Protocol):
+    """Keys are 16-byte digests. A store never raises or stalls: a fault reads as a miss."""
+
+    async def vectors(self, keys: Sequence[bytes]) -> list[bytes | None]: ...
+
+    async def keep_vectors(self, vectors: Mapping[bytes, bytes]) -> None: ...
+
+    async def decision(self, key: bytes) -> bytes | None: ...
+
+    async def keep_decision(
+        self, key: bytes, value: bytes, seconds: float, *, replace: bool = False
+    ) -> bytes:
+        """Return the value that now stands. Unless `replace` is set, the first writer wins."""
+        ...
+
+
+class MemoryStore:
+    def __init__(self) -> None:
+        self._vectors: Recent[bytes, bytes] = Recent(50_000)
+        self._decisions: Recent[bytes, tuple[float, bytes]] = Recent(10_000)
+
+    async def vectors(self, keys: Sequence[bytes]) -> list[bytes | None]:
+        return [self._vectors.get(key) for key in keys]
+
+    async def keep_vectors(self, vectors: Mapping[bytes, bytes]) -> None:
+        for key, vector in vectors.items():
+            self._vectors.put(key, vector)
+
+    async def decision(self, key: bytes) -> bytes | None:
+        expiry, value = self._decisions.get(key) or (0.0, None)
+        return value if expiry > time.monotonic() else None
+
+    async def keep_decision(
+        self, key: bytes, value: bytes, seconds: float, *, replace: bool = False
+    ) -> bytes:
+        if not replace and (standing := await self.decision(key)) is not None:
+            return standing
+        self._decisions.put(key, (time.monotonic() + seconds, value))
+        return value

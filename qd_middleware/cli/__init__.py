@@ -1,0 +1,1 @@
+"""Thin commands. Each imports its heavy parts inside the function, to keep `qd --help` quick."""

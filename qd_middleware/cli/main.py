@@ -1,0 +1,54 @@
+"""The `qd` command."""
+
+import os
+import sys
+from importlib import import_module
+
+import typer
+
+from qd_middleware.errors import QdError
+
+# Each names a module in this package, which holds a function or a Typer group of the same name.
+COMMANDS = (
+    "demo",
+    "engine",
+    "index",
+    "serve",
+    "calibrate",
+    "warm",
+    "train",
+    "explain",
+    "analyze",
+    "eval",
+    "replay",
+    "study",
+)
+
+
+def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+    @app.callback()
+    def qd() -> None:
+        """Detect hard queries in front of Elasticsearch or OpenSearch, and rescue them."""
+
+    for name in names:
+        command = getattr(import_module(f"qd_middleware.cli.{name}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main() -> None:
+    # The matrices here are tiny: BLAS threads would only spin on cores that others need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
+    try:
+        build(asked or COMMANDS)(prog_name="qd")
+    except QdError as error:
+        sys.exit(f"qd: {' '.join(str(error).splitlines())}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"qd: {place}{error.strerror or error}")

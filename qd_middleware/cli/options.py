@@ -1,0 +1,57 @@
+"""The options that commands share, and how they override qd.toml."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+from msgspec.structs import replace
+
+from qd_middleware.settings import Settings, read_settings
+
+Config = Annotated[
+    Path | None, typer.Option("--config", envvar="QD_CONFIG", help="A qd.toml file.")
+]
+State = Annotated[
+    Path | None,
+    typer.Option("--state", envvar="QD_STATE", help="Folder for models, calibration and vectors."),
+]
+UpstreamUrls = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--upstream",
+        envvar="QD_UPSTREAM",
+        metavar="URL",
+        help="The cluster; repeat it for several nodes. By default http://127.0.0.1:9200.",
+    ),
+]
+CaFile = Annotated[
+    Path | None,
+    typer.Option("--ca-file", envvar="QD_CA_FILE", help="PEM file to verify the cluster with."),
+]
+Index = Annotated[str, typer.Option("--index", metavar="NAME", help="An index, alias or pattern.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def load_settings(
+    config: Path | None,
+    state: Path | None,
+    upstream: Sequence[str] | None = None,
+    ca_file: Path | None = None,
+    indices: Sequence[str] = (),
+) -> Settings:
+    settings = read_settings(config) if config else Settings()
+    if state:
+        settings = replace(settings, state=str(state))
+    if upstream:
+        settings = replace(settings, upstream=replace(settings.upstream, urls=tuple(upstream)))
+    if ca_file:
+        settings = replace(settings, upstream=replace(settings.upstream, ca_file=str(ca_file)))
+    return settings.naming(*indices)
+
+
+def print_json(value: object) -> None:
+    """NaN and infinity are written as null."""
+    sys.stdout.write(msgspec.json.format(msgspec.json.encode(value)).decode() + "\n")

@@ -1,0 +1,80 @@
+"""What the pipeline decided about one search, and how a reply says so."""
+
+from collections.abc import Sequence
+from urllib.parse import quote
+
+import msgspec
+
+from qd_middleware.cluster.messages import Headers, Reply
+from qd_middleware.request.plan import Plan
+
+
+class Sense(msgspec.Struct, frozen=True):
+    """One reading of an ambiguous query, to offer as a choice."""
+
+    label: str
+    query: str
+    """The text to search for if the user picks it."""
+    share: float
+    """Of the first pass."""
+
+
+class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
+    index: str | None = None
+    """The index expression, as the caller wrote it."""
+    text: str | None = None
+    """The user's text, if it was found."""
+    difficulty: float | None = None
+    """From 0 (easiest) to 1 (hardest)."""
+    label: str | None = None
+    """The class, such as "very_hard"."""
+    route: tuple[str, ...] = ()
+    """The strategies applied. Empty when the search passed."""
+    reason: str | None = None
+    """Why the pipeline abstained or fell back."""
+    plan: Plan = Plan()
+    senses: tuple[Sense, ...] = ()
+    notes: dict[str, str] = {}
+    """Each strategy's account of what it did, and the router's."""
+    predictors: dict[str, float] = {}
+    remembered: bool = False
+    """True when an earlier page, or the same search, had decided it."""
+    searches: int = 1
+    """Searches that the cluster ran for this one, its own included."""
+    added_ms: float = 0.0
+    """Time spent beyond the one search that made the reply."""
+
+    @property
+    def query(self) -> str | None:
+        """The text that was searched for, when the search was widened."""
+        return self.plan.text or (self.text if self.plan.relaxation else None)
+
+    def headers(self) -> dict[str, str]:
+        senses = msgspec.json.encode(self.senses) if self.senses else None
+        values = {
+            "X-QD-Route": ",".join(self.route) or "pass",
+            "X-QD-Difficulty": None if self.difficulty is None else f"{self.difficulty:.4f}",
+            "X-QD-Class": self.label,
+            "X-QD-Reason": self.reason,
+            "X-QD-Query": self.query and quote(self.query, safe="", errors="replace"),
+            "X-QD-Senses": senses and quote(senses, safe=""),
+        }
+        return {name: value for name, value in values.items() if value}
+
+
+class Answer(msgspec.Struct, frozen=True):
+    reply: Reply
+    """The cluster's reply, untouched."""
+    decisions: Sequence[Decision]
+    """One for a search, one for each item of an `_msearch`; none if nothing was inspected."""
+
+    def headers(self) -> Headers:
+        """What the proxy adds to the reply. An `_msearch` has a value per item, split by ";"."""
+        items = [decision.headers() for decision in self.decisions]
+        names = dict.fromkeys(name for item in items for name in item)
+        joined = ((name, ";".join(item.get(name, "") for item in items)) for name in names)
+        # Clients and load balancers refuse a reply whose headers pass 8 KB or so.
+        return tuple((name, value) for name, value in joined if len(value) <= _LONGEST_HEADER)
+
+
+_LONGEST_HEADER = 2048

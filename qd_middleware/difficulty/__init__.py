@@ -1,0 +1,1 @@
+"""Definitions of difficulty, training, calibration and the model file."""

@@ -1,0 +1,1 @@
+"""Collections, A/B evaluation, replay, the papers' studies and reports."""

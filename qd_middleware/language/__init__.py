@@ -1,0 +1,1 @@
+"""Words, spaCy, the WordNet tables and the embedder."""

@@ -1,0 +1,1 @@
+"""Query performance predictors: pure functions of gathered evidence."""

@@ -1,0 +1,1 @@
+"""HTTP in and out; the admin port and its console."""

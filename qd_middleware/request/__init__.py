@@ -1,0 +1,1 @@
+"""Reading and wrapping search requests. Pure: nothing here talks to a cluster."""

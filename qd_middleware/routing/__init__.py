@@ -1,0 +1,1 @@
+"""The router, and one file per strategy."""
