@@ -1,0 +1,31 @@
+"""`qd engine`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qd_middleware.cli.options import Config, State, load_settings
+
+
+def engine(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 9200,
+    version: Annotated[str, typer.Option(help="3.5.0 or 2.19.1.")] = "3.5.0",
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep indices here. By default they go when it stops."),
+    ] = None,
+    heap: Annotated[str, typer.Option(metavar="SIZE", help="The Java heap.")] = "1g",
+    config: Config = None,
+    state: State = None,
+) -> None:
+    """Run a local OpenSearch in the foreground, installing it on first use."""
+    from qd_middleware.cluster.engine import local_engine
+    from qd_middleware.processes import until_interrupted
+
+    load_settings(config, state)  # Nothing in it concerns the engine, but a broken file is named.
+    with until_interrupted(), local_engine(port, version, data=data, heap=heap) as running:
+        fate = f"Indices are kept in {data}" if data else "Indices go with it (see --data)"
+        print(f"OpenSearch {version} is ready at {running.url}")
+        print(f"Ctrl-C stops it. {fate}. Logs are in {running.logs}", flush=True)
+        running.wait()

@@ -1,0 +1,51 @@
+"""Showing that slow work goes on. All of it is on standard error, to keep results clean."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TextColumn,
+    TimeRemainingColumn,
+)
+from rich.text import Text
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+@contextmanager
+def working(label: str) -> Iterator[None]:
+    """A spinner on a terminal, and one line anywhere else."""
+    console = Console(stderr=True)
+    if console.is_terminal:
+        with console.status(Text(label)):
+            yield
+    else:
+        console.print(Text(label))
+        yield
+
+
+@contextmanager
+def counting(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """Yields a function that adds to the count. A log gets a line now and then, not a bar."""
+    console = Console(stderr=True)
+    name = TextColumn("{task.description}", markup=False)
+    columns = (name, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task(label, total=total)
+    last_line = time.monotonic()
+
+    def advance(count: int) -> None:
+        nonlocal last_line
+        bar.advance(task, count)
+        if bar.disable and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
+            last_line = time.monotonic()
+            of_total = f" of {total:,}" if total else ""
+            console.print(Text(f"{label}: {bar.tasks[0].completed:,.0f}{of_total}"))
+
+    with bar:
+        yield advance
