@@ -1,0 +1,49 @@
+"""`qd index`."""
+
+from typing import Annotated
+
+import typer
+
+from qd_middleware.cli.collection_options import CollectionName, Corpus
+from qd_middleware.cli.options import (
+    AsJson,
+    CaFile,
+    Config,
+    State,
+    UpstreamUrls,
+    load_settings,
+    print_json,
+)
+
+
+def index(
+    name: Annotated[str, typer.Option("--index", metavar="NAME", help="The index to create.")],
+    collection: CollectionName = None,
+    corpus: Corpus = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the index if it exists.")
+    ] = False,
+    shards: Annotated[int, typer.Option(min=1, max=256, help="Primary shards.")] = 1,
+    upstream: UpstreamUrls = None,
+    ca_file: CaFile = None,
+    config: Config = None,
+    state: State = None,
+    as_json: AsJson = False,
+) -> None:
+    """Load a test collection's documents into a new index."""
+    from qd_middleware.evaluation.collection import load_documents
+    from qd_middleware.evaluation.indexing import index_documents
+    from qd_middleware.progress import counting
+
+    settings = load_settings(config, state, upstream, ca_file)
+    documents = load_documents(collection, corpus)
+    with counting("Indexing", None) as advance:
+        indexed = index_documents(
+            settings.upstream, name, documents, overwrite=overwrite, shards=shards, advance=advance
+        )
+    if as_json:
+        print_json(indexed)
+        return
+    print(f'Indexed {indexed.documents:,} documents in "{name}".')
+    if indexed.repeated:
+        print(f"{indexed.repeated:,} more had the id of another; the last of each was kept.")

@@ -1,0 +1,182 @@
+"""Delimited tables, as programs and spreadsheets save them."""
+
+import csv
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from qd_middleware.errors import QdError
+from qd_middleware.evaluation.readers.text import LONGEST_LINE, Lines, read_lines
+
+_DELIMITERS = "\t,;|"
+_LINES_TO_LOOK_AT = 50
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_GUARDED_FORMULA = re.compile(r"^'(?=[-=+@])")
+
+csv.field_size_limit(LONGEST_LINE)
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    """Stripped. Under a header, padded to its width."""
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    header: list[str]
+    """Empty when the file has none."""
+    rows: Iterator[Row]
+    """Read as they are asked for. Empty rows and repeats of the header are left out."""
+
+    def column(self, *names: str) -> int | None:
+        """Where the first of these names is, whatever its case, spaces and punctuation."""
+        return find_name(self.header, names)
+
+    def number(self, row: Row, column: int) -> float:
+        return parse_number(row.cells[column], f"{self.path}:{row.line}")
+
+
+def read_table(
+    path: Path, *wanted: Sequence[str], lines: Lines | None = None, ragged: bool = False
+) -> Table:
+    """Find the delimiter and the header, below any title.
+
+    Each of `wanted` lists the names that one column may have, and the header is the first row to
+    name them all. With nothing wanted, it is the first full row. A row that is wider than the
+    header is refused, unless `ragged`.
+    """
+    lines = read_lines(path) if lines is None else lines
+    lines = (each for each in lines if not re.fullmatch(r"sep=.", each[1]))
+    head = list(islice(lines, _LINES_TO_LOOK_AT))
+    samples = {each: _sample(path, head, each) for each in _DELIMITERS}
+    ranked = sorted(_DELIMITERS, key=lambda each: _fit(samples[each], each), reverse=True)
+    for delimiter in ranked:
+        if header := _header(samples[delimiter], wanted):
+            rows = _rows(path, chain(head, lines), delimiter)
+            return Table(path, header.cells, _under(path, header, rows, ragged))
+    return Table(path, [], _rows(path, chain(head, lines), ranked[0]))
+
+
+def find_name(names: Iterable[str], wanted: Sequence[str]) -> int | None:
+    """The position among `names` of the first of `wanted` that is there."""
+    plain = [_plain(name) for name in names]
+    return next((plain.index(name) for name in map(_plain, wanted) if name in plain), None)
+
+
+def parse_number(text: str, place: str) -> float:
+    """A finite number. A decimal comma is read as a point, unless it could mark thousands."""
+    if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+        raise QdError(f'{place}: "{text}" is ambiguous. Write it without a comma.')
+    try:
+        value = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise QdError(f'{place}: expected a number, found "{text[:40]}".')
+    return value
+
+
+@lru_cache(maxsize=1024)
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def _sample(path: Path, head: list[tuple[int, str]], delimiter: str) -> list[Row]:
+    rows: list[Row] = []
+    try:
+        rows.extend(_rows(path, iter(head), delimiter))
+    except QdError:
+        # The sample may end inside a quoted cell, or this may be the wrong delimiter.
+        return rows
+    return rows
+
+
+def _fit(rows: list[Row], delimiter: str) -> float:
+    """How many rows the delimiter cuts to one width. Prose holds commas, but seldom tabs."""
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    if not widths:
+        return 0
+    [(width, count)] = widths.most_common(1)
+    # A decimal comma cuts every row of a semicolon file but the header.
+    return count * (2 if delimiter == "\t" else 1) - 1 / width
+
+
+def _header(rows: list[Row], wanted: Sequence[Sequence[str]]) -> Row | None:
+    filled = [sum(map(bool, row.cells)) for row in rows]
+    for position, row in enumerate(rows):
+        if wanted:
+            # One name alone could be data, such as a search for "query".
+            clear = len(wanted) > 1 or filled[position] > max(filled[:position], default=0)
+            found = clear and all(find_name(row.cells, names) is not None for names in wanted)
+        else:
+            # The corner above a column of row names is often empty.
+            found = filled[position] + (not row.cells[0]) >= max(filled)
+        if found:
+            return row
+    return None
+
+
+def _under(path: Path, header: Row, rows: Iterator[Row], ragged: bool) -> Iterator[Row]:
+    width = len(header.cells)
+    for row in rows:
+        if row.line <= header.line or row.cells == header.cells:
+            continue
+        if not ragged and any(row.cells[width:]):
+            raise QdError(
+                f"{path}:{row.line}: {len(row.cells)} cells under a header of {width}. "
+                "Put quotes around a cell that holds the separator."
+            )
+        row.cells.extend([""] * (width - len(row.cells)))
+        yield row
+
+
+def _rows(path: Path, lines: Lines, delimiter: str) -> Iterator[Row]:
+    split = _tabbed(lines) if delimiter == "\t" else _quoted(path, lines, delimiter)
+    for number, raw in split:
+        cells = [_GUARDED_FORMULA.sub("", cell.strip()) for cell in raw]
+        if any(cells):
+            yield Row(number, cells)
+
+
+def _tabbed(lines: Lines) -> Iterator[tuple[int, list[str]]]:
+    """Most TSV is unquoted, and a query may well open a quote that it never closes."""
+    for number, line in lines:
+        cells = line.split("\t")
+        if '"' in line:
+            always = len(cells) > 1 and line.startswith('"') and all(map(_QUOTED.fullmatch, cells))
+            cells = [_unquoted(cell, always) for cell in cells]
+        yield number, cells
+
+
+def _unquoted(cell: str, always: bool) -> str:
+    """Quotes that no writer would have needed are the user's own: a phrase."""
+    quoted = _QUOTED.fullmatch(cell)
+    if quoted and (always or re.search('[",]', quoted[1])):
+        return quoted[1].replace('""', '"')
+    return cell
+
+
+def _quoted(path: Path, lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    numbers: list[int] = []
+
+    def texts() -> Iterator[str]:
+        for number, line in lines:
+            numbers.append(number)
+            yield line.rstrip(" ") + "\n"
+
+    try:
+        for cells in csv.reader(texts(), delimiter=delimiter, skipinitialspace=True, strict=True):
+            yield numbers[0], cells
+            numbers.clear()
+    except csv.Error as error:
+        raise QdError(
+            f"{path}:{numbers[0]}: broken quoting ({error}). Double a quote inside a quoted cell."
+        ) from error
