@@ -5,10 +5,19 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from qd_middleware.cache.recent import Recent
+from qd_middleware.errors import QdError
+
+
+class CacheFault(QdError):
+    """The shared cache cannot be read or written just now."""
 
 
 class Store(Protocol):
-    """Keys are 16-byte digests. A store never raises or stalls: a fault reads as a miss."""
+    """Keys are 16-byte digests.
+
+    The store that `open_store` gives never raises or stalls: a fault reads as a miss. The shared
+    stores behind it raise `CacheFault`.
+    """
 
     async def vectors(self, keys: Sequence[bytes]) -> list[bytes | None]: ...
 

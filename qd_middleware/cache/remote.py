@@ -1,0 +1,100 @@
+"""The cache on a Valkey or Redis server, which replicas share."""
+
+import asyncio
+import math
+import os
+import re
+from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from redis.exceptions import ConnectionError as ConnectionLost
+
+from qd_middleware.cache.store import CacheFault
+from qd_middleware.errors import QdError
+
+# The number is the format's version.
+_VECTOR = b"qd:1:v:"
+_DECISION = b"qd:1:d:"
+_SOCKET_SECONDS = 5
+
+
+class RemoteStore:
+    def __init__(self, server: Redis, patience: float) -> None:
+        self._server = server
+        self._patience = patience
+        self._calls: set[asyncio.Future[Any]] = set()
+
+    async def vectors(self, keys: Sequence[bytes]) -> list[bytes | None]:
+        names = [_VECTOR + key for key in keys]
+        return list(await self._ask(self._server.mget(names))) if names else []
+
+    async def keep_vectors(self, vectors: Mapping[bytes, bytes]) -> None:
+        if vectors:
+            await self._ask(self._server.mset({_VECTOR + k: v for k, v in vectors.items()}))
+
+    async def decision(self, key: bytes) -> bytes | None:
+        value: bytes | None = await self._ask(self._server.get(_DECISION + key))
+        return value
+
+    async def keep_decision(
+        self, key: bytes, value: bytes, seconds: float, *, replace: bool = False
+    ) -> bytes:
+        batch = self._server.pipeline(transaction=False)
+        batch.set(_DECISION + key, value, px=math.ceil(seconds * 1000), nx=not replace)
+        batch.get(_DECISION + key)
+        _, standing = await self._ask(batch.execute())
+        return value if standing is None else bytes(standing)
+
+    async def _ask(self, command: Awaitable[Any]) -> Any:
+        # A late call runs on. Cancelling it would drop its connection, and a handshake that takes
+        # longer than our patience would then never finish.
+        call = asyncio.ensure_future(command)
+        self._calls.add(call)
+        call.add_done_callback(self._forget)
+        await asyncio.wait([call], timeout=self._patience)
+        if not call.done():
+            raise CacheFault(f"cache.url: no answer in {self._patience * 1000:.0f} ms.")
+        if error := call.exception():
+            raise CacheFault(f"cache.url: {str(error).rstrip('.')}.") from error
+        return call.result()
+
+    def _forget(self, call: "asyncio.Future[Any]") -> None:
+        self._calls.discard(call)
+        if not call.cancelled():
+            call.exception()  # Or asyncio would log a late call's error as unhandled.
+
+    async def close(self) -> None:
+        for call in self._calls:
+            call.cancel()
+        await asyncio.gather(*self._calls, return_exceptions=True)
+        await self._server.aclose(close_connection_pool=True)
+
+
+@asynccontextmanager
+async def open_remote(url: str, patience: float) -> AsyncIterator[RemoteStore]:
+    """`patience` is how many seconds a call waits for its answer."""
+    try:
+        pool = BlockingConnectionPool.from_url(
+            re.sub("^valkey", "redis", url),
+            password=os.environ.get("QD_CACHE_PASSWORD"),
+            max_connections=32,
+            timeout=_SOCKET_SECONDS,
+            socket_timeout=_SOCKET_SECONDS,
+            socket_connect_timeout=_SOCKET_SECONDS,
+            # Once, for a pooled connection that the server has closed in the meantime.
+            retry=Retry(NoBackoff(), 1, (ConnectionLost,)),
+        )
+    except ValueError as error:  # Its message may quote a password.
+        raise QdError(
+            "cache.url should look like redis://host:6379/0. "
+            "The schemes are redis, valkey and unix, and rediss or valkeys for TLS."
+        ) from error
+    store = RemoteStore(Redis(connection_pool=pool), patience)
+    try:
+        yield store
+    finally:
+        await store.close()

@@ -1,0 +1,198 @@
+"""A size-limited table in an LMDB file, shared by every process on the machine.
+
+Records are appended in the order of writing, and a small index points at them. That fills pages
+to the brim, where random keys would leave a third of each empty, and it puts the next record to
+evict at the front.
+
+    "k" + key            ->  place
+    place = "r" + number ->  checksum, expiry, key, value
+"""
+
+import fcntl
+import os
+import shutil
+import struct
+import threading
+import time
+import uuid
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import lmdb
+
+from qd_middleware.cache.store import CacheFault
+
+_HEADER = struct.Struct("<IdB")  # Checksum of the rest; expiry in Unix time; the key's length.
+_CHECKED_FROM = 4
+_SECONDS_BETWEEN_CHECKS = 1.0
+_DAMAGE = (
+    lmdb.BadTxnError,
+    lmdb.BadValsizeError,
+    lmdb.CorruptedError,
+    lmdb.CursorFullError,
+    lmdb.InvalidError,
+    lmdb.KeyExistsError,
+    lmdb.PageFullError,
+    lmdb.PageNotFoundError,
+    lmdb.PanicError,
+    lmdb.VersionMismatchError,
+)
+
+
+class Busy(CacheFault):
+    """Another process is writing."""
+
+
+class Table:
+    """Its methods never wait for another process. Threads may share it."""
+
+    def __init__(self, folder: Path, limit: int) -> None:
+        self.folder = folder
+        self.limit = limit
+        self._lock = threading.Lock()
+        self._env: lmdb.Environment | None = None
+        self._handle: int | None = None  # Of the folder: what writers lock, and its identity.
+        self._next_check = 0.0
+
+    def get(self, keys: Sequence[bytes]) -> list[bytes | None]:
+        with self._opened() as env, env.begin() as txn:
+            now = time.time()
+            return [_read(txn.get, key, now) for key in keys]
+
+    def put(self, items: Mapping[bytes, bytes], expiry: float, replace: bool) -> list[bytes]:
+        """Return the values that now stand. Raises `Busy` rather than wait for its turn."""
+        with self._opened() as env, self._turn(), env.begin(write=True) as txn:
+            now = time.time()
+            cursor = txn.cursor()
+            number = int.from_bytes(cursor.key()[1:9]) if cursor.last() else 0
+            standing = []
+            for key, value in items.items():
+                if not replace and (earlier := _read(txn.get, key, now)) is not None:
+                    standing.append(earlier)
+                    continue
+                number += 1
+                place = b"r" + number.to_bytes(8)
+                if not txn.put(place, _record(key, value, expiry), append=True):
+                    raise lmdb.CorruptedError("records are out of order")
+                if replaced := txn.replace(b"k" + key, place):
+                    txn.delete(replaced)
+                standing.append(value)
+            # In proportion to the write, so that a command run with a smaller limit than the
+            # proxy's neither stalls nor empties the cache.
+            self._evict(txn, 2 * len(items) + 8, now)
+            return standing
+
+    def close(self) -> None:
+        with self._lock:
+            self._close()
+
+    def _evict(self, txn: "lmdb.Transaction[bytes]", most: int, now: float) -> None:
+        cursor = txn.cursor()
+        for _ in range(most):
+            if not cursor.set_range(b"r"):
+                return
+            place, record = cursor.item()
+            _, expiry, length = _HEADER.unpack_from(record.ljust(_HEADER.size))
+            if expiry > now and _bytes_used(txn) <= self.limit:
+                return
+            txn.delete(place)
+            txn.delete(b"k" + record[_HEADER.size : _HEADER.size + length])
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        # LMDB's own lock cannot be tried: a suspended `qd warm` would freeze every worker on it.
+        assert self._handle is not None
+        try:
+            fcntl.flock(self._handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Busy(f"{self.folder} is locked by another process.") from None
+        try:
+            yield
+        finally:
+            fcntl.flock(self._handle, fcntl.LOCK_UN)
+
+    @contextmanager
+    def _opened(self) -> Iterator[lmdb.Environment]:
+        with self._lock:
+            try:
+                if self._env and time.monotonic() > self._next_check:
+                    self._next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
+                    self._env.reader_check()  # A killed reader would keep pages from reuse.
+                    if not self._in_place():
+                        self._close()
+                yield self._env or self._open()
+            except _DAMAGE as error:
+                self._discard()
+                raise CacheFault(f"{self.folder} was damaged, and starts again empty.") from error
+            except (lmdb.Error, OSError) as error:
+                self._close()
+                cause = str(getattr(error, "strerror", error)).rpartition(": ")[2]
+                raise CacheFault(f"Cannot use {self.folder}: {cause}.") from error
+
+    def _open(self) -> lmdb.Environment:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._handle = os.open(self.folder, os.O_RDONLY)
+        data = self.folder / "data.mdb"
+        size = data.stat().st_size if data.exists() else 0
+        self._env = lmdb.open(
+            str(self.folder),
+            map_size=2 * max(self.limit, size) + 2**26,
+            mode=0o700,
+            sync=False,  # A power cut may cost the cache; a write costs microseconds.
+            readahead=False,
+            max_readers=1024,
+        )
+        needed = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
+        if data.stat().st_size < needed:
+            # Cut short, by a copy or a power cut. Reading past the end of a mapped file kills the
+            # process, whereas LMDB reports a page of zeros as damage.
+            with self._turn():
+                os.truncate(data, max(needed, data.stat().st_size))
+        return self._env
+
+    def _in_place(self) -> bool:
+        """False once the folder has been removed or replaced."""
+        try:
+            return self._handle is not None and os.path.samestat(
+                os.fstat(self._handle), self.folder.stat()
+            )
+        except FileNotFoundError:
+            return False
+
+    def _discard(self) -> None:
+        with suppress(OSError):
+            if self._in_place():
+                # Moved first, so that nobody opens a new data file beside the old lock file.
+                aside = self.folder.with_name(f".damaged-{uuid.uuid4().hex}")
+                shutil.rmtree(self.folder.rename(aside))
+        self._close()
+
+    def _close(self) -> None:
+        if self._env:
+            self._env.close()
+        if self._handle is not None:
+            os.close(self._handle)
+        self._env = self._handle = None
+
+
+def _record(key: bytes, value: bytes, expiry: float) -> bytes:
+    checked = _HEADER.pack(0, expiry, len(key))[_CHECKED_FROM:] + key + value
+    return zlib.crc32(checked).to_bytes(_CHECKED_FROM, "little") + checked
+
+
+def _read(get: Callable[[bytes], bytes | None], key: bytes, now: float) -> bytes | None:
+    place = get(b"k" + key)
+    record = place and get(place)
+    if not record or not record.startswith(key, _HEADER.size):
+        return None
+    checksum, expiry, _ = _HEADER.unpack_from(record)
+    if expiry <= now or checksum != zlib.crc32(record[_CHECKED_FROM:]):
+        return None
+    return record[_HEADER.size + len(key) :]
+
+
+def _bytes_used(txn: "lmdb.Transaction[bytes]") -> int:
+    pages = txn.stat()
+    return pages["psize"] * (pages["branch_pages"] + pages["leaf_pages"] + pages["overflow_pages"])
