@@ -1,0 +1,1 @@
+"""Results as terminal tables, CSV and self-contained HTML."""

@@ -1,0 +1,78 @@
+"use strict";
+
+// Children are appended as text or nodes, never parsed, so a query or a document cannot be markup.
+function element(tag, className, ...children) {
+  const node = document.createElement(tag);
+  if (className) node.className = className;
+  node.append(...children.filter((child) => child != null));
+  return node;
+}
+
+function svgElement(tag, attributes) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  return node;
+}
+
+function noteList(notes) {
+  const pairs = Object.entries(notes).flatMap(([name, note]) => [
+    element("dt", "", name),
+    element("dd", "", note),
+  ]);
+  return element("dl", "notes", ...pairs);
+}
+
+function movement(from, to) {
+  if (from < 0) return element("span", "chip accent", "new");
+  if (from === to) return null;
+  return from > to
+    ? element("span", "chip up", `↑${from - to}`)
+    : element("span", "chip down", `↓${to - from}`);
+}
+
+function hitList(ids, earlier, snippets, grades) {
+  const items = ids.map((id, rank) => {
+    const grade = grades?.get(id);
+    const item = element(
+      "li",
+      grade > 0 ? "hit relevant" : "hit",
+      element("b", "", rank + 1),
+      element("span", "", snippets.get(id) || id),
+      grades && element("small", "", grade === undefined ? "unjudged" : `grade ${grade}`),
+      earlier && movement(earlier.indexOf(id), rank),
+    );
+    item.title = `${id}\n${snippets.get(id) ?? ""}`;
+    return item;
+  });
+  return element("ol", "", ...(items.length ? items : [element("li", "hit none", "No hits")]));
+}
+
+// Curves from each document's place on the left to its place on the right.
+function threads(before, after) {
+  const rows = Math.max(before.length, after.length, 1);
+  const svg = svgElement("svg", { viewBox: `0 0 2 ${rows}`, preserveAspectRatio: "none" });
+  svg.style.height = `calc(${rows} * var(--hit))`;
+  after.forEach((id, to) => {
+    const from = before.indexOf(id);
+    if (from < 0) return;
+    const [start, end] = [from + 0.44, to + 0.44];
+    const tone = from > to ? "up" : from < to ? "down" : "muted";
+    svg.append(svgElement("path", { class: tone, d: `M0 ${start}C1 ${start} 1 ${end} 2 ${end}` }));
+  });
+  return svg;
+}
+
+// A side is {name, remark, ids}. `snippets` and `grades` are Maps by id; `grades` may be null.
+function sideBySide(before, after, snippets, grades) {
+  const heading = (side) => element("h3", "", side.name, element("small", "", side.remark));
+  return element(
+    "div",
+    "rankings",
+    heading(before),
+    element("span"),
+    heading(after),
+    hitList(before.ids, null, snippets, grades),
+    threads(before.ids, after.ids),
+    hitList(after.ids, before.ids, snippets, grades),
+  );
+}

@@ -1,0 +1,57 @@
+"""A titled table of text, which both the terminal and a page can show."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Grid:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+    labels: int = 1
+    """How many leading columns hold words. The rest hold figures, aligned right."""
+
+
+def printable(text: str) -> str:
+    """Without the characters that a terminal would obey."""
+    return _CONTROL.sub(" ", text)
+
+
+def tone(figure: str) -> str:
+    """A signed figure that is not zero is up or down."""
+    if not re.fullmatch(r"[-+][0-9.,]*[1-9][0-9.,]*%?", figure):
+        return ""
+    return "up" if figure[0] == "+" else "down"
+
+
+def print_grids(*grids: Grid) -> None:
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        # A log has no edge, and a figure cut short is worse than a long line.
+        console.width = 200
+    colours = {"up": "green", "down": "red", "": ""}
+    for grid in grids:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for column, name in enumerate(grid.header):
+            words = column < grid.labels
+            table.add_column(_text(name), justify="left" if words else "right", overflow="fold")
+        for row in grid.rows:
+            table.add_row(*(_text(cell, colours[tone(cell)]) for cell in row))
+        console.print(_text(grid.title, "bold"), table)
+        if grid.note:
+            console.print(_text(grid.note, "dim"))
+        console.print()
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
