@@ -1,38 +1,215 @@
-"""Connections to the cluster's nodes."""
+"""Connections to the cluster's nodes.
 
+A request is written once, to one node. Only a connection that could not be opened moves on to the
+next node, so nothing is ever sent twice. There are no cookies, redirects or default headers.
+"""
+
+import asyncio
+import logging
+import os
+import re
+import ssl
+import time
+from dataclasses import dataclass, field
 from typing import Self
 
-import aiohttp
-from yarl import URL
+import httptools
+from msgspec.structs import astuple
 
-from qd_middleware.cluster.messages import Reply, Request
+from qd_middleware.cluster.messages import Headers, Reply, Request, header
+from qd_middleware.cluster.nodes import Node, read_nodes
 from qd_middleware.cluster.settings import UpstreamSettings
-from qd_middleware.errors import ClusterUnreachable
+from qd_middleware.cluster.wire import Connection, Malformed, Message
+from qd_middleware.errors import ClusterTimeout, ClusterUnreachable, QdError
+
+log = logging.getLogger(__name__)
+
+# Below the 60 s after which load balancers commonly drop a quiet connection, without a word.
+_IDLE_SECONDS = 30
+_MOST_IDLE = 256
+_LONGEST_REST = 30
+_UNSENDABLE = re.compile(r"[^\t\x20-\x7e\x80-\xff]")
+
+
+@dataclass
+class _Pool:
+    """One node's idle connections, and its health."""
+
+    node: Node
+    idle: list["NodeConnection"] = field(default_factory=list)
+    rest: float = 0
+    """How long the node is avoided after its latest failure; zero while it is well."""
+    resting_until: float = 0
+
+    def note_failure(self, error: Exception) -> None:
+        if not self.rest:
+            log.info("%s", error)
+        self.rest = min(2 * self.rest or 1, _LONGEST_REST)
+        self.resting_until = time.monotonic() + self.rest
+
+    def note_success(self) -> None:
+        if self.rest:
+            log.info("%s answers again.", self.node.url)
+            self.rest = self.resting_until = 0
+
+
+class NodeConnection(Connection):
+    _parser: httptools.HttpResponseParser
+
+    def __init__(self, pool: _Pool) -> None:
+        super().__init__()
+        self._parser = httptools.HttpResponseParser(self)
+        self._pool = pool
+        self._reply: Message | None = None
+        self._asked_head = self._sent = False
+        self._idle_since = 0.0
+
+    def begin_request(
+        self, method: str, target: str, headers: Headers, length: int | None, chunked: bool = False
+    ) -> None:
+        """The node's own name is the `Host`, unless the headers hold one."""
+        node = self._pool.node
+        if header(headers, "host") is None:
+            headers = (("Host", node.authority), *headers)
+        if self._asked_head:
+            # The old parser still awaits the body that the reply to HEAD announced.
+            self._parser = httptools.HttpResponseParser(self)
+        self._asked_head, self._reply = method == "HEAD", None
+        self.begin(f"{method} {node.prefix}{target} HTTP/1.1", headers, length, chunked)
+
+    def write(self, piece: bytes, last: bool) -> None:
+        self._sent = last
+        super().write(piece, last)
+
+    def release(self) -> None:
+        """Keep the connection if its exchange is over. Else close it, which cancels a search."""
+        reply, pool = self._reply, self._pool
+        if reply:
+            pool.note_success()
+        elif isinstance(self._failure, ClusterUnreachable):
+            pool.note_failure(self._failure)
+        finished = self._sent and reply and reply.complete and reply.keep_alive
+        if finished and len(pool.idle) < _MOST_IDLE:
+            self._idle_since = time.monotonic()
+            pool.idle.append(self)
+        else:
+            self.abort()
+
+    def is_reusable(self, now: float) -> bool:
+        stray_bytes = self._arrived or self._unparsed
+        closed = self._failure or self._transport.is_closing()
+        return not (stray_bytes or closed) and now - self._idle_since < _IDLE_SECONDS
+
+    def on_headers_complete(self) -> None:
+        reply = self._open_message()
+        reply.status = self._parser.get_status_code()
+        if reply.status >= 200:
+            self._reply = reply
+            if self._asked_head:
+                # Some Elasticsearch 8 releases follow a chunked reply to HEAD with a stray chunk.
+                reply.keep_alive &= not reply.chunked
+                self.on_message_complete()
+
+    def eof_received(self) -> None:
+        if self._incoming and self._incoming.length is None and not self._incoming.chunked:
+            self.on_message_complete()
+
+    def _described(self, cause: Exception) -> Exception:
+        url = self._pool.node.url
+        if isinstance(cause, TimeoutError):
+            return ClusterTimeout(f"{url} was silent for {self.patience:g} s.")
+        if isinstance(cause, Malformed):
+            return ClusterUnreachable(f"{url} does not speak HTTP ({cause}). Check the port.")
+        hint = "" if self._pool.node.tls or self._idle_since else " Does it expect https?"
+        return ClusterUnreachable(f"{url} closed the connection before its reply was whole.{hint}")
 
 
 class Upstream:
     """A `Transport` over pooled connections. Use it as an async context manager."""
 
     def __init__(self, settings: UpstreamSettings) -> None:
-        self._url = settings.urls[0].rstrip("/")
+        self._settings = settings
+        self._pools = [_Pool(node) for node in read_nodes(settings)]
 
     async def __aenter__(self) -> Self:
-        self._session = aiohttp.ClientSession(
-            auto_decompress=False,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-        )
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
+        for pool in self._pools:
+            while pool.idle:
+                pool.idle.pop().abort()
+        await asyncio.sleep(0)  # Sockets close on the loop's next turn.
 
     async def send(self, request: Request) -> Reply:
-        url = URL(self._url + request.target, encoded=True)
+        method, target, headers, body = astuple(request)
+        if " " in target or _UNSENDABLE.search(method + target + "".join(map("".join, headers))):
+            raise QdError("A request's URL or header holds a character that HTTP cannot carry.")
+        connection = await self.connect(self._settings.timeout_seconds)
         try:
-            async with self._session.request(
-                request.method, url, headers=request.headers, data=request.body or None
-            ) as reply:
-                return Reply(reply.status, tuple(reply.headers.items()), await reply.read())
-        except aiohttp.ClientError as error:
-            raise ClusterUnreachable(f"Cannot reach {self._url}: {error}") from error
+            length = None if method in ("GET", "HEAD") and not body else len(body)
+            connection.begin_request(method, target, headers, length)
+            connection.write(body, last=True)
+            while (reply := await connection.receive()).status < 200:
+                pass
+            await connection.gather(reply)
+            return Reply(reply.status, reply.headers, connection.take(reply))
+        finally:
+            connection.release()
+
+    async def connect(self, patience: float) -> NodeConnection:
+        """A connection to the next live node in turn. The caller must `release` it."""
+        now = time.monotonic()
+        pools = self._pools
+        if len(pools) > 1:
+            first = next((i for i, pool in enumerate(pools) if pool.resting_until <= now), 0)
+            self._pools = pools[first + 1 :] + pools[: first + 1]
+            # Resting nodes go last, not away: when all rest, the first one back is used at once.
+            pools = sorted(pools, key=lambda pool: pool.resting_until > now)
+        problems = []
+        for pool in pools:
+            # One request tries a node that has rested; the others go on avoiding it meanwhile.
+            pool.resting_until = now + pool.rest if pool.rest else 0
+            try:
+                connection = self._reuse(pool, now) or await self._open(pool)
+            except ClusterUnreachable as error:
+                pool.note_failure(error)
+                problems.append(str(error))
+            else:
+                connection.patience = patience
+                return connection
+        raise ClusterUnreachable(" ".join(problems))
+
+    @staticmethod
+    def _reuse(pool: _Pool, now: float) -> NodeConnection | None:
+        while pool.idle:
+            connection = pool.idle.pop()
+            if connection.is_reusable(now):
+                return connection
+            connection.abort()
+        return None
+
+    async def _open(self, pool: _Pool) -> NodeConnection:
+        node = pool.node
+        try:
+            async with asyncio.timeout(self._settings.connect_seconds):
+                _, connection = await asyncio.get_running_loop().create_connection(
+                    lambda: NodeConnection(pool), node.host, node.port, ssl=node.tls
+                )
+        except OSError as error:
+            raise ClusterUnreachable(f"Cannot reach {node.url}: {_why(error)}") from error
+        return connection
+
+
+def _why(error: OSError) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        cause = error.verify_message.rstrip(".")
+        return f"its certificate is not trusted ({cause}). Give its authority with --ca-file."
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed ({error.reason}). Does it expect plain http?"
+    if isinstance(error, TimeoutError):
+        cause = "no answer"
+    elif error.errno and error.errno > 0:
+        cause = os.strerror(error.errno)
+    else:
+        cause = error.strerror or str(error) or "connection closed"
+    return f"{cause}. Start the cluster, or check --upstream."

@@ -1,0 +1,160 @@
+"""A client's connection: its requests in order, and a reply to each."""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from http import HTTPStatus
+
+import httptools
+import msgspec
+
+from qd_middleware.cluster.messages import Headers, Reply
+from qd_middleware.cluster.wire import Connection, Malformed, Message
+
+_STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}" for status in HTTPStatus}
+_MASK_NON_ASCII = bytes(range(128)) + b"_" * 128
+_LINGER_SECONDS = 5
+
+
+def error_reply(status: int, kind: str, reason: str) -> Reply:
+    """An error of the proxy's own, in the shape that clients expect from Elasticsearch."""
+    cause = {"type": kind, "reason": reason}
+    body = msgspec.json.encode({"error": {"root_cause": [cause], **cause}, "status": status})
+    return Reply(status, (("Content-Type", "application/json; charset=UTF-8"),), body)
+
+
+class ClientConnection(Connection):
+    _parser: httptools.HttpRequestParser
+
+    def __init__(
+        self,
+        handle: Callable[["ClientConnection", Message], Awaitable[None]],
+        clients: set["ClientConnection"],
+        patience: float,
+    ) -> None:
+        super().__init__()
+        self._parser = httptools.HttpRequestParser(self)
+        self._handle = handle
+        self._clients = clients
+        self._patience_in_request = patience
+        self._request: Message | None = None
+        self._target = self._raw_target = self._without_upgrade = b""
+        self.replying = False
+        """The reply to the current request has begun, so no other can be sent."""
+        self.closing = False
+        """The next reply is the last."""
+
+    @property
+    def idle(self) -> bool:
+        return not (self._request or self._arrived or self._unparsed)
+
+    @property
+    def secure(self) -> bool:
+        return self._transport.get_extra_info("sslcontext") is not None
+
+    def inform(self, status: int, headers: Headers = ()) -> None:
+        """Send an interim reply, such as 100 Continue."""
+        if self._request and self._request.version == "1.1":
+            self.begin(_status_line(status), headers, None, chunked=False)
+            self.write(b"", last=True)
+
+    def begin_reply(self, status: int, headers: Headers, length: int | None) -> None:
+        request = self._request or Message()
+        bodiless = request.method == "HEAD" or status in (204, 304)
+        open_ended = length is None and not bodiless
+        if request.version != "1.1":
+            request.keep_alive &= not open_ended
+            open_ended = False
+        if not request.complete or (self.closing and not self._arrived):
+            request.keep_alive = False
+        if not request.keep_alive:
+            headers = (*headers, ("Connection", "close"))
+        elif request.version != "1.1":
+            headers = (*headers, ("Connection", "keep-alive"))
+        self.replying = True
+        self.begin(_status_line(status), headers, length, chunked=open_ended)
+
+    def send_reply(self, reply: Reply) -> None:
+        self.begin_reply(reply.status, reply.headers, len(reply.body))
+        self.write(b"" if self._request and self._request.method == "HEAD" else reply.body, True)
+
+    async def _serve(self) -> None:
+        try:
+            while await self._serve_one():
+                pass
+        except (Malformed, TimeoutError) as error:
+            if not self.replying:
+                self.send_reply(_complaint(error))
+        except ConnectionError:
+            pass
+        finally:
+            self.close()
+
+    async def _serve_one(self) -> bool:
+        # Like the engines, keep a quiet connection for ever: closing it would race the client.
+        self._request, self.replying, self.patience = None, False, math.inf
+        self._request = request = await self.receive()
+        self.patience = self._patience_in_request
+        await self._handle(self, request)
+        if not request.complete:
+            # Closing on unread bytes resets the connection, and the client could lose its reply.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.pipe(request, None), _LINGER_SECONDS)
+        await self.drain()
+        return request.keep_alive
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._clients.add(self)
+        self._task = self._loop.create_task(self._serve())
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._clients.discard(self)
+        self._task.cancel()
+
+    def _parse(self, data: bytes) -> None:
+        if not (data.isascii() or self._incoming or self._target):
+            # curl sends `?q=café` unescaped. The engines take that and llhttp does not, so the
+            # parser sees a masked line, and the real target is relayed.
+            line, end, rest = data.partition(b"\r\n")
+            if end and line.count(b" ") == 2:
+                self._raw_target = line.split(b" ")[1]
+                data = line.translate(_MASK_NON_ASCII) + end + rest
+        while data:
+            try:
+                self._parser.feed_data(data)
+                break
+            except httptools.HttpParserUpgrade as upgrade:
+                # Java's clients offer an upgrade with ordinary requests, and llhttp then skips the
+                # body. Decline by reading the request again without the offer.
+                if self._parser.get_method() == b"CONNECT":
+                    raise httptools.HttpParserError("CONNECT is not supported") from None
+                data = self._without_upgrade + data[upgrade.args[0] :]
+                self._parser = httptools.HttpRequestParser(self)
+
+    def on_url(self, part: bytes) -> None:
+        self._target += part
+
+    def on_headers_complete(self) -> None:
+        method, version = self._parser.get_method(), self._parser.get_http_version()
+        target, self._target = self._target, b""
+        if self._parser.should_upgrade():
+            lines = [b"%b %b HTTP/%b" % (method, target, version.encode())]
+            lines += [b": ".join(item) for item in self._per_hop.items() if item[0] != b"upgrade"]
+            self._without_upgrade = b"\r\n".join([*lines, b"\r\n"])
+            return
+        request = self._open_message()
+        request.method, request.version = method.decode(), version
+        request.target, self._raw_target = (self._raw_target or target).decode("latin-1"), b""
+
+
+def _status_line(status: int) -> str:
+    return _STATUS_LINES.get(status) or f"HTTP/1.1 {status} "
+
+
+def _complaint(error: Exception) -> Reply:
+    if isinstance(error, TimeoutError):
+        return error_reply(408, "qd_client_timeout", "The rest of the request did not arrive.")
+    return error_reply(400, "qd_malformed_request", f"The request is not valid HTTP: {error}.")

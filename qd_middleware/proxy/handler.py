@@ -1,0 +1,114 @@
+"""What becomes of a request: it is inspected, relayed, or answered with an error of our own."""
+
+import logging
+
+from qd_middleware.cluster.messages import Headers, Reply, Request, header
+from qd_middleware.cluster.translation import with_plain_media_types, with_product_header
+from qd_middleware.cluster.upstream import Upstream
+from qd_middleware.cluster.wire import Malformed, Message
+from qd_middleware.decision import Decision
+from qd_middleware.errors import ClusterTimeout, ClusterUnreachable
+from qd_middleware.pipeline import Pipeline
+from qd_middleware.proxy.client import ClientConnection, error_reply
+from qd_middleware.proxy.live import Live
+from qd_middleware.proxy.relay import relay
+from qd_middleware.proxy.sniffing import is_sniff, pointing_at
+
+log = logging.getLogger(__name__)
+
+# The details name the nodes, so they go to the log and not to callers.
+_UNREACHABLE = error_reply(
+    502, "qd_upstream_unreachable", "The proxy could not get a reply from the cluster."
+)
+_TIMEOUT = error_reply(504, "qd_upstream_timeout", "The cluster did not answer the proxy in time.")
+
+
+class Handler:
+    def __init__(self, upstream: Upstream, pipeline: Pipeline, live: Live) -> None:
+        self._upstream = upstream
+        self._wants = pipeline.wants
+        self._settings = pipeline.settings.proxy
+        self._live = live
+
+    async def handle(self, client: ClientConnection, request: Message) -> None:
+        method, target = request.method, request.target
+        if target[0] != "/":
+            raise Malformed("The target must be a path")
+        host = header(request.headers, "host")
+        # A signature covers the host, the headers and the body, so all must arrive as they are.
+        signed = _is_signed(request)
+        if not signed:
+            request.headers = _without("host", request.headers)
+            if self._settings.translate:
+                request.headers = with_plain_media_types(request.headers)
+        try:
+            if self._wants(method, target):
+                reason = "signed" if signed else await self._inspect(client, request)
+                if reason:
+                    await self._relay(client, request, reason)
+            elif self._settings.keep_sniffers and host and not signed and is_sniff(request):
+                await self._answer_sniff(client, request, host)
+            else:
+                await self._relay(client, request)
+        except ClusterUnreachable as error:
+            if client.replying:
+                client.abort()  # The only way left to say that the reply is not whole.
+                return
+            reply = _TIMEOUT if isinstance(error, ClusterTimeout) else _UNREACHABLE
+            client.send_reply(reply)
+            self._live.relayed(reply.status)
+
+    async def _inspect(self, client: ClientConnection, request: Message) -> str | None:
+        """Answer through the pipeline, or return the reason to relay instead."""
+        limit = self._settings.inspect_bytes
+        if (request.length or 0) > limit:
+            return "body_too_large"
+        if (header(request.headers, "expect") or "").lower() == "100-continue":
+            request.headers = _without("expect", request.headers)
+            client.inform(100)
+        if not await client.gather(request, limit):
+            return "body_too_large"
+        body = client.take(request)
+        try:
+            reply, added = await self._live.answer(
+                Request(request.method, request.target, request.headers, body)
+            )
+        except ClusterUnreachable:
+            raise
+        except Exception:
+            log.exception("A search was relayed because inspecting it failed.")
+            request.pieces.append(body)
+            return "error"
+        self._send(client, reply, added)
+        return None
+
+    async def _relay(self, client: ClientConnection, request: Message, reason: str = "") -> None:
+        added = tuple(Decision(reason=reason).headers().items()) if reason else ()
+        node = await self._upstream.connect(self._settings.relay_seconds)
+        status = await relay(client, request, node, lambda headers: self._finish(headers, added))
+        self._live.relayed(status)
+
+    async def _answer_sniff(self, client: ClientConnection, request: Message, host: str) -> None:
+        headers = _without("accept-encoding", request.headers)
+        reply = await self._upstream.send(Request("GET", request.target, headers))
+        self._send(client, pointing_at(host, client.secure, reply))
+        self._live.relayed(reply.status)
+
+    def _send(self, client: ClientConnection, reply: Reply, added: Headers = ()) -> None:
+        client.send_reply(Reply(reply.status, self._finish(reply.headers, added), reply.body))
+
+    def _finish(self, headers: Headers, added: Headers) -> Headers:
+        if self._settings.translate:
+            headers = with_product_header(headers)
+        if added and header(headers, "access-control-allow-origin"):
+            added += (("Access-Control-Expose-Headers", ", ".join(name for name, _ in added)),)
+        return headers + added
+
+
+def _is_signed(request: Message) -> bool:
+    authorization = header(request.headers, "authorization") or ""
+    return authorization.startswith("AWS4-") or "X-Amz-Signature=" in request.target
+
+
+def _without(name: str, headers: Headers) -> Headers:
+    return tuple([field for field in headers if field[0].lower() != name])

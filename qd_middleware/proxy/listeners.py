@@ -1,0 +1,91 @@
+"""The sockets that all workers share, opened once so that a fault is reported once."""
+
+import errno
+import os
+import socket
+import ssl
+from dataclasses import dataclass
+from pathlib import Path
+
+from qd_middleware.errors import QdError
+from qd_middleware.proxy.settings import ProxySettings
+
+BACKLOG = 2048
+_USUAL_ADMIN = "127.0.0.1:9290"
+
+
+@dataclass(frozen=True)
+class Listeners:
+    proxy: socket.socket
+    admin: socket.socket
+    tls: ssl.SSLContext | None
+
+    @property
+    def proxy_url(self) -> str:
+        return _url("https" if self.tls else "http", self.proxy)
+
+    @property
+    def admin_url(self) -> str:
+        return _url("http", self.admin)
+
+    def close(self) -> None:
+        self.proxy.close()
+        self.admin.close()
+
+
+def open_listeners(settings: ProxySettings) -> Listeners:
+    tls = _identity(settings)
+    proxy = _bind(settings.listen, "--listen")
+    # Quiet connections are kept for ever, so let TCP find those whose client has vanished.
+    proxy.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    try:
+        admin = _bind(settings.admin or _USUAL_ADMIN, "--admin")
+    except QdError:
+        if settings.admin:
+            raise
+        admin = _bind("127.0.0.1:0", "--admin")
+    return Listeners(proxy, admin, tls)
+
+
+def _bind(address: str, option: str) -> socket.socket:
+    host, _, port = address.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535 or "/" in host:
+        raise QdError(f'{option}: "{address}" is not HOST:PORT. Write it like 127.0.0.1:9210.')
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        where = (host.strip("[]") or "127.0.0.1", int(port))
+        listener = socket.create_server(where, family=family, backlog=BACKLOG)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            cause = "the port is already in use"
+        else:
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
+        raise QdError(f"Cannot listen on {address}: {cause}. Choose another {option}.") from error
+    listener.setblocking(False)
+    return listener
+
+
+def _url(scheme: str, listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+
+
+def _identity(settings: ProxySettings) -> ssl.SSLContext | None:
+    if not settings.cert_file:
+        if settings.key_file:
+            raise QdError("A key file was given without a certificate. Add --cert-file.")
+        return None
+    names = [name for name in (settings.cert_file, settings.key_file) if name]
+    files = [Path(name).expanduser() for name in names]
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    place = " and ".join(names)
+    try:
+        # The empty password stops OpenSSL from prompting for one.
+        context.load_cert_chain(files[0], files[-1], password="")
+    except ssl.SSLError as error:
+        raise QdError(
+            f"{place}: not a certificate with its own key. Give both in PEM form, unencrypted."
+        ) from error
+    except OSError as error:
+        raise QdError(f"{place}: cannot read the certificate or key: {error.strerror}.") from error
+    return context

@@ -1,0 +1,48 @@
+"""Streaming one request to a node, and its reply back."""
+
+import asyncio
+from collections.abc import Callable
+
+from qd_middleware.cluster.messages import Headers
+from qd_middleware.cluster.upstream import NodeConnection
+from qd_middleware.cluster.wire import Message
+from qd_middleware.errors import ClusterUnreachable
+from qd_middleware.proxy.client import ClientConnection
+
+
+async def relay(
+    client: ClientConnection,
+    request: Message,
+    node: NodeConnection,
+    finish: Callable[[Headers], Headers],
+) -> int:
+    """Return the reply's status. `finish` makes the headers for the client from the node's."""
+    upload = None
+    try:
+        node.begin_request(
+            request.method, request.target, request.headers, request.length, request.chunked
+        )
+        node.write(client.take(request), request.complete)
+        if not request.complete:
+            # A node may answer while the body is on its way: 100, or an early 401 or 413.
+            upload = asyncio.create_task(_upload(client, request, node))
+        while (reply := await node.receive()).status < 200:
+            client.inform(reply.status, reply.headers)
+        client.begin_reply(reply.status, finish(reply.headers), reply.length)
+        client.write(node.take(reply), reply.complete)
+        if not reply.complete:
+            await node.pipe(reply, client)
+        return reply.status
+    finally:
+        if upload:
+            upload.cancel()
+        node.release()
+
+
+async def _upload(client: ClientConnection, request: Message, node: NodeConnection) -> None:
+    try:
+        await client.pipe(request, node)
+    except ClusterUnreachable:
+        pass  # The wait for the reply meets the same fault, unless a reply came first.
+    except Exception as clients_fault:
+        node.fail(clients_fault)

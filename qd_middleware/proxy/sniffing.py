@@ -1,0 +1,36 @@
+"""Keeping clients on the proxy when they ask the cluster for its nodes' addresses."""
+
+import re
+
+import msgspec
+
+from qd_middleware.cluster.messages import Json, Reply
+from qd_middleware.cluster.wire import Message
+
+# What the official clients ask. A plain `GET /_nodes` is an operator's, and stays true.
+_SNIFF = re.compile(r"/_nodes/([^/?]+/)?([^/?]*(,|%2[Cc]))?http((,|%2[Cc])[^/?]*)?/?(\?|$)")
+
+
+def is_sniff(request: Message) -> bool:
+    has_body = request.length or request.chunked
+    return bool(_SNIFF.match(request.target)) and request.method == "GET" and not has_body
+
+
+def pointing_at(host: str, secure: bool, reply: Reply) -> Reply:
+    """The reply, with each node published at `host`: the name by which the client reached us."""
+    address = host if re.search(r":\d+$", host) else f"{host}:{443 if secure else 80}"
+    try:
+        info = msgspec.json.decode(reply.body, type=Json)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return reply
+    nodes = info.get("nodes", {}).values()
+    published = [node["http"] for node in nodes if "publish_address" in node.get("http", ())]
+    if not published:
+        return reply
+    for http in published:
+        http["publish_address"] = address
+    body = msgspec.json.encode(info)
+    pretty = reply.body.endswith(b"\n")
+    return msgspec.structs.replace(
+        reply, body=msgspec.json.format(body) + b"\n" if pretty else body
+    )

@@ -1,0 +1,146 @@
+"""The process that owns the sockets, starts the workers and replaces any that dies."""
+
+import asyncio
+import logging
+import multiprocessing
+import resource
+import signal
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+
+import uvloop
+
+from qd_middleware.cluster.nodes import read_nodes
+from qd_middleware.errors import QdError
+from qd_middleware.processes import until_interrupted
+from qd_middleware.proxy.listeners import Listeners, open_listeners
+from qd_middleware.proxy.preflight import preflight
+from qd_middleware.proxy.worker import work
+from qd_middleware.settings import Settings
+
+log = logging.getLogger(__name__)
+
+# Forked workers share the imported code, and a replacement is ready without importing it again.
+_PROCESSES = multiprocessing.get_context("fork")
+_RETRY_SECONDS = 1
+_CLEAN_UP_SECONDS = 4
+
+
+@dataclass(frozen=True)
+class _Worker:
+    process: BaseProcess
+    report: Connection
+
+    def notices(self) -> list[str]:
+        """Wait until the worker serves. Raises `QdError` if it could not start."""
+        with self.report:
+            try:
+                report: list[str] | QdError = self.report.recv()
+            except EOFError:
+                raise QdError("A worker died while it was starting.") from None
+        if isinstance(report, QdError):
+            raise report
+        return report
+
+
+def supervise(settings: Settings, announce: Callable[[Listeners], None]) -> None:
+    """Serve until SIGTERM or Ctrl-C. `announce` is called once every worker is ready."""
+    read_nodes(settings.upstream)
+    _allow_many_connections()
+    with (
+        closing(open_listeners(settings.proxy)) as listeners,
+        tempfile.TemporaryDirectory(prefix="qd-serve-") as shared,
+    ):
+        workers: list[_Worker] = []
+
+        def start() -> _Worker:
+            ours, theirs = _PROCESSES.Pipe(duplex=False)
+            arguments = (settings, listeners, Path(shared), theirs)
+            workers.append(_Worker(_PROCESSES.Process(target=_run, args=arguments), ours))
+            with theirs:
+                workers[-1].process.start()
+            return workers[-1]
+
+        with until_interrupted():
+            try:
+                notices = asyncio.run(preflight(settings)) if settings.proxy.check else []
+                for worker in [start() for _ in range(settings.proxy.workers)]:
+                    notices += worker.notices()
+                for notice in dict.fromkeys(notices):
+                    log.warning("%s", notice)
+                logging.getLogger("qd_middleware").setLevel(logging.INFO)
+                announce(listeners)
+                _replace_the_dead(workers, start)
+            finally:
+                listeners.close()
+                _stop(workers, settings.proxy.drain_seconds + _CLEAN_UP_SECONDS)
+
+
+def _replace_the_dead(workers: list[_Worker], start: Callable[[], _Worker]) -> None:
+    while True:
+        ended = wait([worker.process.sentinel for worker in workers])
+        for worker in [worker for worker in workers if worker.process.sentinel in ended]:
+            worker.process.join()
+            workers.remove(worker)
+            pid, status = worker.process.pid, worker.process.exitcode
+            log.warning("Worker %s ended with status %s. Starting another.", pid, status)
+            try:
+                start().notices()
+            except QdError as error:
+                log.warning("%s", error)
+                time.sleep(_RETRY_SECONDS)
+
+
+def _stop(workers: list[_Worker], seconds: float) -> None:
+    """A second interrupt cuts the wait short."""
+    running = [worker.process for worker in workers if worker.process.is_alive()]
+    deadline = time.monotonic() + seconds
+    try:
+        for process in running:
+            process.terminate()
+        for process in running:
+            process.join(max(0, deadline - time.monotonic()))
+    finally:
+        for process in running:
+            process.kill()
+            process.join()
+
+
+def _run(settings: Settings, listeners: Listeners, shared: Path, report: Connection) -> None:
+    # A terminal signals the whole group, but the order of stopping is the supervisor's.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    logging.getLogger("qd_middleware").setLevel(logging.INFO)
+
+    async def main() -> None:
+        loop, stop = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_signal_handler(signal.SIGTERM, stop.set)
+        if supervisor := multiprocessing.parent_process():
+            # If the supervisor is killed, drain and go rather than hold its ports for ever.
+            def orphaned() -> None:
+                loop.remove_reader(supervisor.sentinel)
+                stop.set()
+
+            loop.add_reader(supervisor.sentinel, orphaned)
+        await work(settings, listeners, shared, report.send, stop)
+
+    try:
+        uvloop.run(main())
+    except QdError as error:
+        report.send(error)
+    except OSError as error:
+        report.send(QdError(f"A worker could not start: {error}."))
+
+
+def _allow_many_connections() -> None:
+    """Each request in flight holds two sockets, and the usual soft limit is 1,024 files."""
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

@@ -1,0 +1,89 @@
+"""One serving process: it starts, serves until told to stop, and finishes what it accepted."""
+
+import asyncio
+import gc
+import logging
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from aiohttp import web
+
+from qd_middleware.cluster.upstream import Upstream
+from qd_middleware.pipeline import open_pipeline
+from qd_middleware.proxy.admin import admin_app
+from qd_middleware.proxy.client import ClientConnection
+from qd_middleware.proxy.handler import Handler
+from qd_middleware.proxy.listeners import BACKLOG, Listeners
+from qd_middleware.proxy.live import open_live
+from qd_middleware.settings import Settings
+
+log = logging.getLogger(__name__)
+
+# A request may be on its way down a connection that looks quiet.
+_GRACE_SECONDS = 0.5
+
+
+async def work(
+    settings: Settings,
+    listeners: Listeners,
+    shared: Path,
+    ready: Callable[[list[str]], None],
+    stop: asyncio.Event,
+) -> None:
+    """`ready` gets the pipeline's notices. `shared` is a folder for all workers of this run."""
+    async with (
+        Upstream(settings.upstream) as upstream,
+        open_pipeline(settings, upstream) as pipeline,
+        open_live(pipeline, shared) as live,
+    ):
+        handler = Handler(upstream, pipeline, live)
+        clients: set[ClientConnection] = set()
+
+        def connect() -> ClientConnection:
+            return ClientConnection(handler.handle, clients, settings.proxy.client_seconds)
+
+        admin = web.AppRunner(admin_app(live), access_log=None, shutdown_timeout=1)
+        await admin.setup()
+        await web.SockSite(admin, listeners.admin).start()
+        server = await asyncio.get_running_loop().create_server(
+            connect, sock=listeners.proxy.dup(), ssl=listeners.tls, backlog=BACKLOG
+        )
+        gc.freeze()  # What start-up built lives for ever: spare requests the pauses of scanning it.
+        ready(pipeline.notices)
+        await stop.wait()
+        live.draining = True
+        server.close()
+        await _adopt_waiting(listeners, connect)
+        await _drain(clients, settings.proxy.drain_seconds)
+        await admin.cleanup()
+
+
+async def _adopt_waiting(listeners: Listeners, connect: Callable[[], ClientConnection]) -> None:
+    """Stop listening, and take on the connections that the kernel has already accepted."""
+    waiting: list[socket.socket] = []
+    with listeners.proxy, suppress(OSError):
+        while True:
+            waiting.append(listeners.proxy.accept()[0])
+    adopt = asyncio.get_running_loop().connect_accepted_socket
+    adoptions = (asyncio.wait_for(adopt(connect, each, ssl=listeners.tls), 1) for each in waiting)
+    await asyncio.gather(*adoptions, return_exceptions=True)
+
+
+async def _drain(clients: set[ClientConnection], seconds: float) -> None:
+    now = asyncio.get_running_loop().time
+    began = now()
+    # The first pass waits too: connections in a TLS handshake are not yet among the clients.
+    while True:
+        for client in list(clients):
+            client.closing = True
+            if client.idle and now() - began > _GRACE_SECONDS:
+                client.close()
+        await asyncio.sleep(0.05)
+        if not clients or now() - began > seconds:
+            break
+    if clients:
+        log.warning("%d requests were still running after %g s.", len(clients), seconds)
+    for client in list(clients):
+        client.abort()
