@@ -49,6 +49,19 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
         """The text that was searched for, when the search was widened."""
         return self.plan.text or (self.text if self.plan.relaxation else None)
 
+    def summary(self) -> dict[str, object]:
+        """For JSON output, under the names that the reply headers use."""
+        return {
+            "text": self.text,
+            "difficulty": self.difficulty,
+            "class": self.label,
+            "route": self.route,
+            "reason": self.reason,
+            "query": self.query,
+            "senses": self.senses,
+            "notes": self.notes,
+        }
+
     def headers(self) -> dict[str, str]:
         senses = msgspec.json.encode(self.senses) if self.senses else None
         values = {

@@ -31,15 +31,15 @@ class EmbedderSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class IndexSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     mode: str = "auto"
     """What a request without `X-QD-Mode` gets."""
-    effort: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.55
-    """Trades cost for quality: about this share of queries is reordered."""
-    strategies: tuple[str, ...] = ("spelling", "relaxation", "expansion", "semantic")
+    effort: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.62
+    """Trades cost for quality: at most about this share of queries is reordered."""
+    strategies: tuple[str, ...] = ("expansion", "semantic")
     """The strategies that the router may choose."""
     routes: dict[str, tuple[str, ...]] = {}
     """Fixed routes by class, or "*" for every class. An empty list means pass."""
     fields: tuple[str, ...] = ()
     """The `_source` fields that hold a document's text. Detected when empty."""
-    window: Annotated[int, msgspec.Meta(ge=10, le=500)] = 100
+    window: Annotated[int, msgspec.Meta(ge=10, le=500)] = 60
     """How many of the top hits a rescue reads and may reorder."""
     few_hits: Annotated[int, msgspec.Meta(ge=0, le=100)] = 5
     """A search may be widened only when it has fewer hits than this."""

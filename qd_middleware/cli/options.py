@@ -1,15 +1,20 @@
 """The options that commands share, and how they override qd.toml."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import msgspec
 import typer
 from msgspec.structs import replace
 
 from qd_middleware.settings import Settings, read_settings
+
+if TYPE_CHECKING:
+    from qd_middleware.pipeline import Pipeline
+
+T = TypeVar("T")
 
 Config = Annotated[
     Path | None, typer.Option("--config", envvar="QD_CONFIG", help="A qd.toml file.")
@@ -50,6 +55,21 @@ def load_settings(
     if ca_file:
         settings = replace(settings, upstream=replace(settings.upstream, ca_file=str(ca_file)))
     return settings.naming(*indices)
+
+
+def run_offline(settings: Settings, job: Callable[["Pipeline"], Awaitable[T]]) -> T:
+    """Run a job on an offline pipeline. Its notices go to standard error."""
+    import uvloop
+
+    from qd_middleware.pipeline import open_offline
+
+    async def run() -> T:
+        async with open_offline(settings) as pipeline:
+            for notice in pipeline.notices:
+                print(f"qd: {notice}", file=sys.stderr)
+            return await job(pipeline)
+
+    return uvloop.run(run())
 
 
 def print_json(value: object) -> None:

@@ -16,6 +16,8 @@ class Relaxation(msgspec.Struct, frozen=True):
     """How many of the text's words a document must still match."""
     lift: float
     """Added to the score of documents that match the text as it was, to keep them first."""
+    kept: tuple[str, ...] = ()
+    """Words that a document must still match."""
 
 
 class Plan(msgspec.Struct, frozen=True, omit_defaults=True):

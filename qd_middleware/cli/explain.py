@@ -1,0 +1,84 @@
+"""`qd explain`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from qd_middleware.cli.collection_options import TemplateFile
+from qd_middleware.cli.options import (
+    AsJson,
+    CaFile,
+    Config,
+    Index,
+    State,
+    UpstreamUrls,
+    load_settings,
+    print_json,
+    run_offline,
+)
+
+if TYPE_CHECKING:
+    from qd_middleware.explanation import Explanation
+    from qd_middleware.pipeline import Pipeline
+
+
+def explain(
+    text: Annotated[str, typer.Argument(help="The query, as a user would type it.")],
+    index: Index,
+    mode: Annotated[
+        str | None, typer.Option(help="As in X-QD-Mode: auto, observe, always or a strategy.")
+    ] = None,
+    template: TemplateFile = None,
+    as_json: AsJson = False,
+    upstream: UpstreamUrls = None,
+    ca_file: CaFile = None,
+    state: State = None,
+    config: Config = None,
+) -> None:
+    """Show one query's predictors, class and route, and its results before and after."""
+    from qd_middleware import explanation
+    from qd_middleware.cluster.offline import search_request
+    from qd_middleware.evaluation.template import choose_template
+
+    async def job(pipeline: "Pipeline") -> "Explanation":
+        if mode:
+            pipeline.check_mode(mode)
+        body = (await choose_template(template, pipeline.transport, index)).render(text)
+        return await explanation.explain(pipeline, search_request(index, body), mode)
+
+    found = run_offline(load_settings(config, state, upstream, ca_file, [index]), job)
+    if as_json:
+        hits = {"before": found.before, "after": found.after}
+        print_json(found.decision.summary() | {"predictors": found.predictors} | hits)
+    else:
+        _show(found)
+
+
+def _show(found: "Explanation") -> None:
+    from itertools import zip_longest
+
+    from qd_middleware.evaluation.reports.grid import Grid, print_grids
+
+    decision = found.decision
+    facts = {
+        "difficulty": None if decision.difficulty is None else f"{decision.difficulty:.2f}",
+        "class": decision.label,
+        "route": ", ".join(decision.route) or "pass",
+        "reason": decision.reason,
+        "searched for": decision.query,
+        **decision.notes,
+    }
+    cells = [f"{name} {value:.3g}" for name, value in found.predictors.items()]
+    was = {hit.id: str(rank) for rank, hit in enumerate(found.before, 1)}
+    before = [(str(n), hit.id, hit.snippet[:90]) for n, hit in enumerate(found.before, 1)]
+    after = [
+        (str(n), was.get(hit.id, "new"), hit.id, hit.snippet[:90])
+        for n, hit in enumerate(found.after, 1)
+    ]
+    rows = list(zip_longest(*[iter(cells)] * 3, fillvalue=""))
+    print_grids(
+        Grid("Predictors", ("", "", ""), rows, labels=3),
+        Grid("Decision", ("", ""), [(k, v) for k, v in facts.items() if v], labels=2),
+        Grid("Before", ("rank", "id", "text"), before, "" if before else "No hits.", 3),
+        *([Grid("After", ("rank", "was", "id", "text"), after, labels=4)] * bool(decision.route)),
+    )

@@ -1,0 +1,208 @@
+"""Side requests: plain searches in the caller's name, within a deadline and a budget."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from qd_middleware.cache.recent import Recent
+from qd_middleware.cluster.messages import Json, Reply, Request, Transport
+from qd_middleware.errors import ClusterUnreachable, GiveUp
+from qd_middleware.language.fields import document_text
+from qd_middleware.request.search import TextSearch
+
+BUSY = (429, 503)
+_PAUSE_SECONDS = 1.0
+_MOST_SEARCHES = 10
+_COUNT_SECONDS = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    index: str
+    id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The top hits of a query, best first."""
+
+    documents: Sequence[Document]
+    scores: NDArray[np.float64]
+    total: int
+    """Matching documents, counted at least to the engines' default limit of 10,000."""
+
+
+class Cluster:
+    """A transport, and what all searches learn through it."""
+
+    def __init__(self, transport: Transport, pause: bool) -> None:
+        self._transport = transport
+        self._pause = _PAUSE_SECONDS if pause else 0.0
+        self._busy_until = 0.0
+        self.counts: Recent[bytes, int] = Recent(100_000, _COUNT_SECONDS)
+
+    @property
+    def busy(self) -> bool:
+        """Whether it has just answered 429 or 503."""
+        return time.monotonic() < self._busy_until
+
+    async def send(self, request: Request) -> Reply:
+        reply = await self._transport.send(request)
+        if reply.status in BUSY:
+            self._busy_until = time.monotonic() + self._pause
+        return reply
+
+
+class _Status(msgspec.Struct):
+    failed: int = 0
+
+
+class _Hit(msgspec.Struct):
+    index: str = msgspec.field(name="_index")
+    id: str = msgspec.field(name="_id")
+    score: float | None = msgspec.field(name="_score", default=None)
+    source: Json = msgspec.field(name="_source", default_factory=dict)
+
+
+class _Total(msgspec.Struct):
+    value: int = 0
+
+
+class _Hits(msgspec.Struct):
+    total: _Total = msgspec.field(default_factory=_Total)
+    hits: list[_Hit] = []
+
+
+class _Result(msgspec.Struct):
+    hits: _Hits
+    timed_out: bool = False
+    shards: _Status = msgspec.field(name="_shards", default_factory=_Status)
+    aggregations: Json = {}
+
+
+T = TypeVar("T")
+
+
+class Searcher:
+    """Bound to one caller's credentials, index expression and routing.
+
+    Every method raises `GiveUp` rather than return a partial or failed result.
+    """
+
+    def __init__(self, cluster: Cluster, search: TextSearch, deadline: float | None) -> None:
+        self._cluster = cluster
+        self._search = search
+        self.deadline = deadline
+        """By `time.monotonic`. None in offline runs."""
+        self.sent = 0
+
+    async def search(self, body: Json) -> Json:
+        """Any search. The body must carry the caller's filters: see `visible`."""
+        result: dict[str, Any] = _decode(await self._send(body), dict)
+        _require_whole(result.get("timed_out", False), result.get("_shards", {}).get("failed", 0))
+        return result
+
+    def visible(self, query: Json) -> Json:
+        """A query, held to what the caller's own filters allow."""
+        return {"bool": {"must": query, "filter": self._search.filter_query}}
+
+    async def pool(self, query: Json, size: int, fields: Sequence[str]) -> Pool:
+        """The top hits, with their text."""
+        body = {"query": query, "size": size, "_source": list(fields) or False}
+        found = (await self._result(body)).hits
+        documents = [Document(h.index, h.id, document_text(h.source, fields)) for h in found.hits]
+        return Pool(documents, np.array([h.score or 0.0 for h in found.hits]), found.total.value)
+
+    async def sample(self, size: int, fields: Sequence[str] = ()) -> list[Json]:
+        """The `_source` of the first documents that the caller can see."""
+        query = {"constant_score": {"filter": self._search.filter_query}}
+        source = list(fields) or ["*"]  # Any filter makes the engine write `_source` as valid JSON.
+        body = {"query": query, "size": size, "_source": source, "track_total_hits": False}
+        return [hit.source for hit in (await self._result(body)).hits.hits]
+
+    async def total(self, query: Json, up_to: int) -> int:
+        body = {"query": query, "size": 0, "track_total_hits": max(up_to, 1)}
+        return (await self._result(body)).hits.total.value
+
+    async def counts(self, clauses: Sequence[Json]) -> list[int]:
+        """How many of the caller's documents match each clause, over all shards, in one search.
+
+        Counts are cached by the caller's scope and filters. Zeros are not, so that a word is known
+        as soon as it is indexed.
+        """
+        keys = [self._key(clause) for clause in clauses]
+        known = {key: self._cluster.counts.get(key) for key in keys}
+        asked = {key: c for key, c in zip(keys, clauses, strict=True) if known[key] is None}
+        if asked:
+            # The aggregation tests every document that the query matches, so match only these.
+            some = {"bool": {"should": list(asked.values()), "minimum_should_match": 1}}
+            each = {"filters": {"filters": list(asked.values())}}
+            body = {"query": self.visible(some), "size": 0, "aggs": {"each": each}}
+            buckets = (await self._result(body)).aggregations.get("each", {}).get("buckets", ())
+            if len(buckets) != len(asked):
+                raise GiveUp("no_statistics")
+            for key, bucket in zip(asked, buckets, strict=True):
+                known[key] = count = bucket["doc_count"]
+                if count:
+                    self._cluster.counts.put(key, count)
+        return [known[key] or 0 for key in keys]
+
+    def cached_count(self, clause: Json) -> int | None:
+        """What `counts` would say, if that takes no search."""
+        return self._cluster.counts.get(self._key(clause))
+
+    async def frequencies(self, words: Sequence[str]) -> list[int]:
+        """Document frequencies in the searched fields, as their own analyzers read each word."""
+        return await self.counts([self._search.word_query(word) for word in words])
+
+    async def size(self) -> int:
+        """How many documents the caller can see."""
+        query = self._search.filter_query
+        key = self._key({"size": query})
+        if (size := self._cluster.counts.get(key)) is None:
+            body = {"query": query, "size": 0, "track_total_hits": True}
+            if size := (await self._result(body)).hits.total.value:
+                self._cluster.counts.put(key, size)
+        return size or 0
+
+    def _key(self, clause: Json) -> bytes:
+        filters = b"".join(sorted(self._search.filters))
+        return self._search.scope + xxhash.xxh3_128_digest(filters + repr(clause).encode())
+
+    async def _result(self, body: Json) -> _Result:
+        result = _decode(await self._send(body), _Result)
+        _require_whole(result.timed_out, result.shards.failed)
+        return result
+
+    async def _send(self, body: Json) -> bytes:
+        if self._cluster.busy:
+            raise GiveUp("cluster_busy")
+        if self.deadline is not None and self.sent >= _MOST_SEARCHES:
+            raise GiveUp("request_budget")
+        self.sent += 1
+        try:
+            reply = await self._cluster.send(self._search.side_request(body))
+        except ClusterUnreachable as error:
+            raise GiveUp("cluster_unreachable") from error
+        if reply.status != 200:
+            raise GiveUp("cluster_busy" if reply.status in BUSY else "probe_refused")
+        return reply.body
+
+
+def _decode(body: bytes, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(body, type=kind)
+    except ValueError as error:
+        raise GiveUp("probe_unreadable") from error
+
+
+def _require_whole(timed_out: bool, failed_shards: int) -> None:
+    if timed_out or failed_shards:
+        raise GiveUp("partial_results")

@@ -1,0 +1,75 @@
+"""Sending the planned request, and the original when the cluster will not have it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from qd_middleware.cluster.messages import Reply, Request
+from qd_middleware.cluster.searcher import BUSY, Cluster
+from qd_middleware.decision import Answer, Decision
+from qd_middleware.errors import ClusterUnreachable
+from qd_middleware.memory import Memory
+from qd_middleware.request import msearch
+from qd_middleware.request.plan import Plan
+from qd_middleware.request.replies import whole
+from qd_middleware.request.search import TextSearch
+
+
+@dataclass(slots=True)
+class Verdict:
+    """A decision, with what it takes to carry it out."""
+
+    decision: Decision
+    search: TextSearch | None = None
+    memory: Memory | None = None
+    own: Reply | None = None
+    """The reply to the original request, if it has been sent."""
+
+    @property
+    def rewritten(self) -> TextSearch | None:
+        plan = self.decision.plan
+        return self.search.under(plan) if self.search and plan != Plan() else None
+
+    async def fall_back(self, original: Reply) -> None:
+        made = self.decision
+        self.decision = replace(
+            made, route=(), plan=Plan(), senses=(), notes={}, reason="rescue_refused"
+        )
+        # If the original fails too, the rescue was not at fault. Past the first page, it is too
+        # late to change what the walk follows.
+        if self.memory and self.search and original.status == 200 and not self.search.offset:
+            await self.memory.keep(self.decision, overrule=True)
+            await self.memory.keep_reading(Plan(), {})
+        self.decision = replace(self.decision, searches=made.searches + (self.own is None))
+
+
+async def deliver(cluster: Cluster, request: Request, verdict: Verdict) -> Answer:
+    if (rewritten := verdict.rewritten) is None:
+        return Answer(verdict.own or await cluster.send(request), [verdict.decision])
+    try:
+        reply: Reply | None = await cluster.send(rewritten.request())
+    except ClusterUnreachable:
+        if verdict.own is None:
+            raise
+        reply = None
+    if reply is None or not whole(reply):
+        # A busy cluster's refusal is relayed, as sending the original would be a retry.
+        busy = reply if reply and reply.status in BUSY else None
+        reply = verdict.own or busy or await cluster.send(request)
+        await verdict.fall_back(reply)
+    return Answer(reply, [verdict.decision])
+
+
+async def deliver_batch(cluster: Cluster, request: Request, verdicts: Sequence[Verdict]) -> Answer:
+    """One item's rewrite can fail the whole batch, so it is withdrawn and the rest go again."""
+    rewritten = {n: search for n, each in enumerate(verdicts) if (search := each.rewritten)}
+    reply = await cluster.send(msearch.join(request, rewritten))
+    if rewritten and reply.status not in BUSY:
+        failed = msearch.failed_items(reply) if reply.status == 200 else set(rewritten)
+        if withdrawn := rewritten.keys() & (failed or set()):
+            kept = {n: search for n, search in rewritten.items() if n not in withdrawn}
+            reply = await cluster.send(msearch.join(request, kept))
+            for number in withdrawn:
+                await verdicts[number].fall_back(reply)
+    return Answer(reply, [verdict.decision for verdict in verdicts])

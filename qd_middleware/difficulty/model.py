@@ -1,0 +1,124 @@
+"""The model file: plain, versioned data."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, Self
+
+import msgspec
+import numpy as np
+
+from qd_middleware.difficulty.forest import Forest
+from qd_middleware.predictors.catalogue import PREDICTORS
+from qd_middleware.routing.gain import PROSPECTS
+
+Values = Mapping[str, float]
+Head = Literal["screen", "difficulty", "gain"]
+HEADS: tuple[Head, ...] = ("screen", "difficulty", "gain")
+QUARTILES = ("very_hard", "hard", "easy", "very_easy")
+
+
+class Scale(msgspec.Struct, frozen=True, array_like=True):
+    """Turns a value into its percentile among other queries' values."""
+
+    values: list[float]
+    percentiles: list[float]
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.values) == len(self.percentiles) or self.values != sorted(self.values):
+            raise ValueError("a scale needs rising values, and a percentile for each")
+
+    @classmethod
+    def of(cls, sample: Iterable[float]) -> Self | None:
+        known = np.sort([value for value in sample if math.isfinite(value)])
+        if len(known) < 5:
+            return None
+        knots = np.unique(np.quantile(known, np.linspace(0, 1, 21), method="nearest"))
+        middles = (known.searchsorted(knots) + known.searchsorted(knots, "right")) / 2
+        return cls(knots.tolist(), (middles / len(known)).round(5).tolist())
+
+    def percentile(self, value: float) -> float:
+        above = bisect_right(self.values, value)
+        if above == 0:
+            return 0.0
+        if above == len(self.values):
+            return self.percentiles[-1] if value == self.values[-1] else 1.0
+        low, high = self.values[above - 1 : above + 1]
+        start, end = self.percentiles[above - 1 : above + 1]
+        return start + (end - start) * (value - low) / (high - low)
+
+
+class Classifier(msgspec.Struct, frozen=True):
+    """A forest learned from the user's judgments, on raw predictor values."""
+
+    predictors: tuple[str, ...]
+    forest: Forest
+
+
+class Model(msgspec.Struct, frozen=True, omit_defaults=True):
+    format: Literal[1]
+    about: str
+    """What it was trained on."""
+    heads: dict[Head, dict[str, float]]
+    """Three weighted sums of percentiles. `screen` and `difficulty` rise with difficulty; the first
+    reads only the top ten scores. `gain` rises with what a reordering is expected to win."""
+    scales: dict[str, Scale]
+    """For each input, and for each head's sum."""
+    ranking: dict[str, dict[str, float]]
+    """The weight of each signal, by strategy."""
+    classifier: Classifier | None = None
+    """When there is one, it gives the difficulty and the class in place of the second head."""
+
+    def __post_init__(self) -> None:
+        if set(self.heads) != set(HEADS) or not {"expansion", "semantic"} <= set(self.ranking):
+            raise ValueError("a head or a strategy's weights are missing")
+        names = {name for weights in self.heads.values() for name in weights}
+        if unknown := names.union(self.predictors) - {*PREDICTORS, *PROSPECTS}:
+            raise ValueError(f"unknown predictors: {', '.join(sorted(unknown))}")
+
+    @property
+    def predictors(self) -> list[str]:
+        """Those that the full prediction needs."""
+        return list(self.classifier.predictors if self.classifier else self.heads["difficulty"])
+
+    def centred(self, name: str, values: Values) -> float:
+        """An input's percentile less a half, so that a missing one counts for nothing."""
+        value, scale = values.get(name, math.nan), self.scales.get(name)
+        return 0.0 if scale is None or math.isnan(value) else scale.percentile(value) - 0.5
+
+    def total(self, head: Head, values: Values) -> float:
+        return sum(weight * self.centred(name, values) for name, weight in self.heads[head].items())
+
+    def score(self, head: Head, values: Values) -> float:
+        """From 0 to 1: the share of queries that this head puts lower."""
+        return 0.5 + self.centred(head, {head: self.total(head, values)})
+
+    def assess(self, values: Values) -> tuple[float, str]:
+        """The difficulty and the class."""
+        if self.classifier is None:
+            difficulty = self.score("difficulty", values)
+            return difficulty, self.label(difficulty)
+        forest = self.classifier.forest
+        chances = forest.probabilities([values[name] for name in self.classifier.predictors])
+        hardness = np.arange(len(chances))[::-1] / (len(chances) - 1)
+        return float(chances @ hardness), forest.classes[int(chances.argmax())]
+
+    @property
+    def classes(self) -> Sequence[str]:
+        """Hardest first."""
+        return self.classifier.forest.classes if self.classifier else QUARTILES
+
+    def label(self, difficulty: float) -> str:
+        """The class of a percentile, when classes are equal shares."""
+        return self.classes[min(int((1 - difficulty) * len(self.classes)), len(self.classes) - 1)]
+
+    def scaled_to(self, rows: Sequence[Values]) -> "Model":
+        """This model with its percentiles taken among other queries. No judgment is needed."""
+        names = dict.fromkeys(name for weights in self.heads.values() for name in weights)
+        inputs = {name: Scale.of(row.get(name, math.nan) for row in rows) for name in names}
+        model = self._with(inputs)
+        return model._with({h: Scale.of(model.total(h, row) for row in rows) for h in HEADS})
+
+    def _with(self, scales: Mapping[str, Scale | None]) -> "Model":
+        known = {name: scale for name, scale in scales.items() if scale}
+        return msgspec.structs.replace(self, scales=self.scales | known)

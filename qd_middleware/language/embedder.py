@@ -1,0 +1,109 @@
+"""Sentence embeddings from an ONNX model, on one core."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from qd_middleware.errors import QdError
+from qd_middleware.settings import EmbedderSettings
+
+_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_QUERY_TOKENS = 128
+_CHARACTERS_PER_TOKEN = 12  # More than any prose has: it only spares tokenizing the rest.
+
+
+class Embedder:
+    """Its methods block, release the GIL while they do, and may run in several threads."""
+
+    def __init__(self, settings: EmbedderSettings) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        self._settings = settings
+        if settings.model == "none":
+            raise QdError('The embedder is turned off: embedder.model is "none".')
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            weights = _find(settings.model, _WEIGHTS)
+            tokenizer = Tokenizer.from_file(_find(settings.model, ["tokenizer.json"]))
+            tokenizer.padding = tokenizer.truncation = None
+            self._tokenizer = tokenizer.compile()
+            self._session = onnxruntime.InferenceSession(
+                weights, options, providers=["CPUExecutionProvider"]
+            )
+            self._inputs = [each.name for each in self._session.get_inputs()]
+            self.dimensions = len(self.query("test"))
+        except Exception as error:  # Three libraries, each with errors of its own.
+            cause = str(error).strip().partition("\n")[0]
+            raise QdError(f'Cannot load the embedder "{settings.model}": {cause}') from error
+        identity = xxhash.xxh3_64(f"{settings.tokens} {settings.document_prefix}".encode())
+        identity.update(weights.read_bytes())
+        self._seed = identity.intdigest()
+
+    def key(self, text: str) -> bytes:
+        """A digest of the model and the text, under which a document's vector is cached."""
+        return xxhash.xxh3_128_digest(text.encode(errors="replace"), self._seed)
+
+    def document(self, text: str, tokens: int | None = None) -> bytes:
+        """A document's vector, one signed byte a dimension. `unpack` reads it."""
+        vector = self._embed(self._settings.document_prefix + text, tokens or self._settings.tokens)
+        return pack(vector)
+
+    def query(self, text: str) -> NDArray[np.float32]:
+        vector = self._embed(self._settings.query_prefix + text, _QUERY_TOKENS)
+        return vector / np.float32(np.linalg.norm(vector))
+
+    def tokens(self, text: str) -> int:
+        """How many pieces the model splits a text into: many, for text that it cannot read."""
+        return len(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def _embed(self, text: str, tokens: int) -> NDArray[np.float32]:
+        # One text a run: a quantized model scales by batch, so neighbours would change a vector.
+        head = text[: tokens * _CHARACTERS_PER_TOKEN].encode(errors="replace").decode()
+        pieces = list(self._tokenizer.encode(head).ids)
+        ids = np.array([pieces[:-1][: tokens - 1] + pieces[-1:]], dtype=np.int64)
+        feed = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        states = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
+        return np.asarray(np.atleast_2d(states).mean(axis=0), dtype=np.float32)
+
+
+def pack(vector: NDArray[np.float32]) -> bytes:
+    return bytes(np.round(vector * (127 / np.abs(vector).max())).astype(np.int8).tobytes())
+
+
+def unpack(vectors: Sequence[bytes]) -> NDArray[np.float32]:
+    """A matrix with one unit-length row for each packed vector."""
+    rows = np.frombuffer(b"".join(vectors), np.int8).reshape(len(vectors), -1).astype(np.float32)
+    rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None] + 1e-9
+    return rows
+
+
+def _find(model: str, names: Sequence[str]) -> Path:
+    """The first of `names` in a folder, else in the download cache, else on the hub."""
+    folder = Path(model).expanduser()
+    if folder.is_dir() or model.startswith(("/", ".", "~")):
+        if found := next((folder / name for name in names if (folder / name).is_file()), None):
+            return found
+        raise FileNotFoundError(f"the folder has no {' or '.join(names)}")
+
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError
+
+    for name in names:
+        if isinstance(cached := try_to_load_from_cache(model, name), str):
+            return Path(cached)
+    for name in names[:2]:
+        try:
+            return Path(hf_hub_download(model, name))
+        except EntryNotFoundError:
+            continue
+    raise FileNotFoundError(f"could not download {names[0]}. Name a folder that holds the model.")

@@ -1,0 +1,104 @@
+"""Remembered decisions, so that pages, sorts, counts and facets agree with one another."""
+
+import time
+from typing import TypeVar
+
+import msgspec
+import xxhash
+from msgspec.structs import replace
+
+from qd_middleware.cache.store import Store
+from qd_middleware.decision import Decision
+from qd_middleware.request.plan import Plan
+from qd_middleware.request.search import TextSearch
+
+T = TypeVar("T")
+
+_FORMAT = b"1"
+_READINGS_KEPT = 12
+
+
+class _Kept(msgspec.Struct, array_like=True):
+    made_at: float
+    decision: Decision
+
+
+class Reading(msgspec.Struct, frozen=True, array_like=True):
+    """How a text was read under some filters: corrected, relaxed or, most often, as typed."""
+
+    made_at: float
+    filters: frozenset[bytes]
+    plan: Plan
+    notes: dict[str, str]
+    """By the name of each strategy that took part."""
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_KEPT = msgspec.msgpack.Decoder(_Kept)
+_READINGS = msgspec.msgpack.Decoder(list[Reading])
+
+
+class Memory:
+    """The decisions of one search, under one mode and one set of settings."""
+
+    def __init__(
+        self, store: Store, search: TextSearch, salt: bytes, seconds: float, changed_at: float
+    ) -> None:
+        self._store = store
+        self._search = search
+        self._salt = _FORMAT + salt
+        self._seconds = seconds
+        # A new model applies from the first page on. A walk that has begun keeps its decision.
+        self._since = 0.0 if search.offset else changed_at
+        self._key = self._digest(search.key + (search.unranked or "").encode())
+        self._outdated = False
+
+    async def recall(self) -> Decision | None:
+        if (value := await self._store.decision(self._key)) is None:
+            return None
+        kept = _decoded(_KEPT, value)
+        if kept is None or kept.made_at < self._since:
+            self._outdated = True
+            return None
+        if self._search.offset:
+            await self._store.keep_decision(self._key, value, self._seconds, replace=True)
+        return replace(kept.decision, remembered=True)
+
+    async def keep(self, decision: Decision, *, overrule: bool = False) -> Decision:
+        """Return the decision that stands: another worker may have made one meanwhile."""
+        value = _encode(_Kept(time.time(), decision))
+        standing = await self._store.keep_decision(
+            self._key, value, self._seconds, replace=overrule or self._outdated
+        )
+        other = None if standing == value else _decoded(_KEPT, standing)
+        return replace(other.decision, remembered=True) if other else decision
+
+    async def reading(self) -> Reading | None:
+        """How the text was read under these filters, or under fewer: before a facet was chosen."""
+        mine = self._search.filters
+        earlier = [reading for reading in await self._readings() if reading.filters <= mine]
+        return max(earlier, key=lambda reading: len(reading.filters), default=None)
+
+    async def keep_reading(self, plan: Plan, notes: dict[str, str]) -> None:
+        reading = Reading(time.time(), self._search.filters, replace(plan, pins=()), notes)
+        others = [each for each in await self._readings() if each.filters != reading.filters]
+        value = _encode([*others[-_READINGS_KEPT:], reading])
+        key = self._digest(self._search.reading_key)
+        await self._store.keep_decision(key, value, self._seconds, replace=True)
+
+    async def _readings(self) -> list[Reading]:
+        value = await self._store.decision(self._digest(self._search.reading_key))
+        since = max(self._since, time.time() - self._seconds)
+        readings = _decoded(_READINGS, value) if value else None
+        return [reading for reading in readings or () if reading.made_at >= since]
+
+    def _digest(self, key: bytes) -> bytes:
+        return xxhash.xxh3_128_digest(self._salt + key)
+
+
+def _decoded(decoder: msgspec.msgpack.Decoder[T], value: bytes) -> T | None:
+    """A damaged entry reads as a miss."""
+    try:
+        return decoder.decode(value)
+    except ValueError:
+        return None

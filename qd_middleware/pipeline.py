@@ -1,0 +1,270 @@
+"""The one pipeline that the proxy, the commands and the Python API all run."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import msgspec
+import xxhash
+from msgspec.structs import replace
+
+from qd_middleware import steps
+from qd_middleware.cache.opening import open_store
+from qd_middleware.cache.store import MemoryStore, Store
+from qd_middleware.cluster.layout import Layouts, survey
+from qd_middleware.cluster.messages import Headers, Reply, Request, Transport, header
+from qd_middleware.cluster.offline import Patient
+from qd_middleware.cluster.searcher import Cluster, Searcher
+from qd_middleware.cluster.upstream import Upstream
+from qd_middleware.decision import Answer, Decision
+from qd_middleware.delivery import Verdict, deliver, deliver_batch
+from qd_middleware.difficulty.profile import Profiles
+from qd_middleware.errors import GiveUp, QdError
+from qd_middleware.language import wordnet
+from qd_middleware.language.embedder import Embedder
+from qd_middleware.language.vectors import Vectors
+from qd_middleware.language.words import words
+from qd_middleware.load import Admission
+from qd_middleware.memory import Memory
+from qd_middleware.predictors import linguistic
+from qd_middleware.request import msearch
+from qd_middleware.request.abstention import Abstention
+from qd_middleware.request.reading import read
+from qd_middleware.request.replies import glance
+from qd_middleware.request.search import TextSearch
+from qd_middleware.request.target import parse_target
+from qd_middleware.routing.case import Case
+from qd_middleware.routing.registry import MODES, strategies_for
+from qd_middleware.routing.router import Router
+from qd_middleware.settings import IndexSettings, Settings
+
+_log = logging.getLogger(__name__)
+
+
+class Pipeline:
+    """Open one with `open_pipeline`."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        transport: Transport,
+        store: Store,
+        vectors: Vectors | None,
+        offline: bool,
+    ) -> None:
+        self.settings = settings
+        self.transport = transport
+        self.vectors = vectors
+        self.profiles = Profiles(settings)
+        self.router = Router(strategies_for(settings))
+        self.notices: list[str] = []
+        """What an operator should know, such as that the embedder is missing."""
+        self._store = store
+        self._offline = offline
+        self._cluster = Cluster(transport, pause=not offline)
+        self._layouts = Layouts(self.profiles)
+        self._load = Admission(limited=not offline)
+        # Replicas that share a cache server may each know the one cluster by another address.
+        cluster = () if settings.cache.url else settings.upstream.urls
+        self._salts = {
+            entry: xxhash.xxh3_64_digest(msgspec.json.encode([own, cluster, settings.embedder]))
+            for entry, own in settings.index.items()
+        }
+        self._protected = {
+            entry: {tuple(words(text)) for text in own.protected_queries}
+            for entry, own in settings.index.items()
+        }
+
+    def wants(self, method: str, target: str) -> bool:
+        """Whether a request's body is worth reading."""
+        found = parse_target(method, target)
+        return found is not None and (
+            found.endpoint == "_msearch" or self.settings.entry_for(found.index) is not None
+        )
+
+    async def answer(self, request: Request, mode: str | None = None) -> Answer:
+        """The reply to the request, or to its rescue. Raises only `ClusterUnreachable`."""
+        if (items := _batch_items(request)) is None:
+            verdict = await self._judge(read(request), request, mode, may_send=True)
+            return await deliver(self._cluster, request, verdict)
+        return await deliver_batch(self._cluster, request, await self._judge_all(items, mode))
+
+    async def shadow(self, request: Request, reply: Reply) -> Sequence[Decision]:
+        """What `answer` would decide about a request that has already been answered."""
+        if (items := _batch_items(request)) is None:
+            return [(await self._judge(read(request), request, None, own=reply)).decision]
+        return [verdict.decision for verdict in await self._judge_all(items, None)]
+
+    async def predict(self, request: Request, names: Iterable[str]) -> dict[str, float]:
+        return await self.case(request).predict(names)
+
+    async def fields(self, index: str, headers: Headers) -> tuple[str, ...]:
+        """The index's text fields. Detected ones are saved, so that the proxy reads the same."""
+        own = self.settings.index[self.settings.entry_for(index) or index]
+        return await survey(self.transport, self.profiles, index, own, headers)
+
+    def check_mode(self, mode: str) -> None:
+        if not self._knows(mode):
+            choices = ", ".join([*MODES, *self.router.strategies])
+            raise QdError(f'The mode "{mode}" is unknown. Choose from {choices}.')
+
+    def _knows(self, mode: str) -> bool:
+        return mode in MODES or self.router.strategies.keys() >= set(mode.split(","))
+
+    def case(self, request: Request) -> Case:
+        """A fresh case with no deadline, for the offline commands."""
+        search = read(request)
+        if isinstance(search, Abstention):
+            raise QdError(f"This request is not a text search that qd reads: {search.reason}.")
+        own = self.settings.index.get(self.settings.entry_for(search.index) or "", IndexSettings())
+        return self._case(search, own, None)
+
+    def _case(self, search: TextSearch, own: IndexSettings, deadline: float | None) -> Case:
+        searcher = Searcher(self._cluster, search, deadline)
+        profile = self.profiles.of(search.index)
+        return Case(search, own, profile, searcher, self._layouts, self.vectors)
+
+    async def _judge_all(
+        self, items: Sequence[Request | Abstention], mode: str | None
+    ) -> Sequence[Verdict]:
+        async def judge(item: Request | Abstention) -> Verdict:
+            if isinstance(item, Abstention):
+                return Verdict(Decision(item.index, reason=item.reason))
+            return await self._judge(read(item), item, mode)
+
+        return await asyncio.gather(*map(judge, items))
+
+    async def _judge(
+        self,
+        search: TextSearch | Abstention,
+        request: Request,
+        mode: str | None,
+        own: Reply | None = None,
+        may_send: bool = False,
+    ) -> Verdict:
+        if (entry := self.settings.entry_for(search.index or "")) is None:
+            return Verdict(Decision(search.index, reason="index_not_named"))
+        settings = self.settings.index[entry]
+        mode = mode or header(request.headers, "x-qd-mode") or settings.mode
+        mode = mode.lower().replace(" ", "")
+        if isinstance(search, Abstention):
+            return Verdict(Decision(search.index, reason="off" if mode == "off" else search.reason))
+        if reason := self._refusal(search, entry, mode):
+            return Verdict(Decision(search.index, search.text, reason=reason))
+
+        started = time.monotonic()
+        memory = Memory(
+            MemoryStore() if self._offline else self._store,
+            search,
+            self._salts[entry] + mode.encode(),
+            self.settings.cache.decision_seconds,
+            self.profiles.of(search.index).changed_at,
+        )
+        if remembered := await memory.recall():
+            decision = replace(remembered, searches=1, added_ms=_ms_since(started))
+            return Verdict(decision, search, memory)
+
+        # The caller's own reply is a first pass that costs the cluster nothing extra.
+        informative = search.reply_holds_top or (search.unranked and search.reply_holds_total)
+        if may_send and informative and mode in ("auto", "observe"):
+            own = await self._cluster.send(request)
+        if own and own.status != 200:
+            return Verdict(Decision(search.index, search.text, reason="cluster_error"), own=own)
+        own_ms, started = _ms_since(started), time.monotonic()
+        # A rescue will have to run the search once more, so that time comes off the deadline.
+        allowed = max(settings.deadline_ms - own_ms, settings.deadline_ms / 2) / 1000
+        case = self._case(search, settings, None if self._offline else started + allowed)
+        await self._work(case, mode, memory, own)
+
+        decision = await memory.keep(case.decision())
+        again = own is not None and bool(decision.route)
+        added_ms = _ms_since(started) + own_ms * again
+        decision = replace(decision, searches=1 + case.searcher.sent + again, added_ms=added_ms)
+        return Verdict(decision, search, memory, own)
+
+    def _refusal(self, search: TextSearch, entry: str, mode: str) -> str | None:
+        if mode == "off":
+            return "off"
+        if not self._knows(mode):
+            return "unknown_mode"
+        protected = self._protected[entry]
+        return "protected" if protected and tuple(words(search.text)) in protected else None
+
+    async def _work(self, case: Case, mode: str, memory: Memory, own: Reply | None) -> None:
+        """Run the steps, and fail open."""
+        deadline = case.searcher.deadline
+        try:
+            if own and (seen := glance(own)):
+                case.take(seen, own)
+            async with asyncio.timeout(deadline and deadline - time.monotonic()):
+                await steps.decide(case, mode, self.router, memory, self._load)
+        except GiveUp as error:
+            case.give_up(str(error))
+        except TimeoutError:
+            self._load.missed()
+            case.give_up("deadline")
+        except Exception:
+            _log.exception("A rescue failed, so the original search answers.")
+            case.give_up("error")
+
+
+def _batch_items(request: Request) -> Sequence[Request | Abstention] | None:
+    target = parse_target(request.method, request.target)
+    if target is None or target.endpoint != "_msearch":
+        return None
+    items = msearch.split(request)
+    return [items] if isinstance(items, Abstention) else items
+
+
+def _ms_since(start: float) -> float:
+    return (time.monotonic() - start) * 1000
+
+
+@asynccontextmanager
+async def open_pipeline(
+    settings: Settings, transport: Transport | None = None, *, offline: bool = False
+) -> AsyncIterator[Pipeline]:
+    """An `offline` pipeline has no deadline, sheds nothing and remembers no decision."""
+    async with AsyncExitStack() as stack:
+        transport = transport or await stack.enter_async_context(Upstream(settings.upstream))
+        store = await stack.enter_async_context(open_store(settings.cache, settings.state_folder))
+        pipeline = Pipeline(settings, transport, store, None, offline)
+        try:
+            embedder = await asyncio.to_thread(Embedder, settings.embedder)
+            pipeline.vectors = Vectors(embedder, store)
+            stack.push_async_callback(pipeline.vectors.close)
+        except QdError as error:
+            pipeline.notices.append(f"{error} Going on without `semantic`.")
+        for index in settings.index:
+            await _prepare(pipeline, index)
+        yield pipeline
+
+
+@asynccontextmanager
+async def open_offline(settings: Settings) -> AsyncIterator[Pipeline]:
+    """An offline pipeline on connections of its own, which waits out a busy cluster."""
+    async with (
+        Upstream(settings.upstream) as upstream,
+        open_pipeline(settings, Patient(upstream), offline=True) as pipeline,
+    ):
+        yield pipeline
+
+
+async def _prepare(pipeline: Pipeline, index: str) -> None:
+    """Load now what would otherwise cost the first search its deadline, and check the rules."""
+    wordnet.is_word("ready")
+    profile = pipeline.profiles.of(index)
+    pipeline.notices.extend(profile.problems)
+    classes = profile.model.classes
+    if unknown := pipeline.settings.index[index].routes.keys() - {*classes, "*"}:
+        raise QdError(
+            f'[index."{index}".routes]: the model has no class "{min(unknown)}". '
+            f"Its classes are {', '.join(classes)}."
+        )
+    if set(profile.model.predictors) & set(linguistic.FEATURES):
+        try:
+            await asyncio.to_thread(linguistic.analyze, "ready")
+        except QdError as error:
+            pipeline.notices.append(str(error))

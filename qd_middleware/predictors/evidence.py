@@ -1,0 +1,102 @@
+"""What is known about one query, and how a predictor declares which part it needs."""
+
+import enum
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qd_middleware.language.terms import Terms
+from qd_middleware.language.words import content_words, stem
+
+Floats = NDArray[np.float64]
+
+
+class Need(enum.Flag):
+    """Each flag costs a search or a model run, so only what a model names is gathered."""
+
+    TEXT = 0
+    TOP_SCORES = enum.auto()
+    POOL = enum.auto()
+    STATISTICS = enum.auto()
+    BACKGROUND = enum.auto()
+    FEEDBACK = enum.auto()
+    MEANING = enum.auto()
+    PARSE = enum.auto()
+
+
+@dataclass(frozen=True)
+class Statistics:
+    documents: int
+    """How many the caller can see."""
+    frequencies: Floats
+    """The document frequency of each of `Evidence.words`."""
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """Unit vectors. A document that there was no time to embed has zeros, and is not `known`."""
+
+    query: NDArray[np.float32]
+    documents: NDArray[np.float32]
+    known: NDArray[np.bool_]
+
+    @cached_property
+    def cosines(self) -> Floats:
+        """Of each document with the query."""
+        return (self.documents @ self.query).astype(np.float64)
+
+    @cached_property
+    def similarities(self) -> Floats:
+        """Between documents, once what they all share is taken out. Zero on the diagonal."""
+        centred = (self.documents - self.documents[self.known].mean(axis=0)) * self.known[:, None]
+        centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9
+        similarities = (centred @ centred.T).astype(np.float64)
+        np.fill_diagonal(similarities, 0)
+        return np.asarray(similarities)
+
+
+@dataclass
+class Evidence:
+    """A field without a default is set when its `Need` is gathered."""
+
+    text: str
+    scores: Floats = field(default_factory=lambda: np.zeros(0))
+    """The text's scores, best first, with boosts divided out: the top ten, then the whole pool."""
+    terms: Terms = field(init=False)
+    statistics: Statistics = field(init=False)
+    background: dict[int, float] = field(init=False)
+    """The share of documents that hold each of the likeliest feedback terms, by column."""
+    feedback: list[int] = field(init=False)
+    """The top hits of the feedback words alone, each as its rank in the pool or -1."""
+    meaning: Meaning | None = None
+    """Stays None when the embedder is missing, late or cannot read the text."""
+    parse: dict[str, float] = field(init=False)
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The query's content words, one for each stem."""
+        return list({stem(word): word for word in content_words(self.text)}.values())
+
+
+@dataclass(frozen=True)
+class Predictor:
+    name: str
+    needs: Need
+    formula: Callable[[Evidence], float]
+
+    def __call__(self, evidence: Evidence) -> float:
+        """NaN where the formula has nothing to work on."""
+        if self.needs & (Need.TOP_SCORES | Need.POOL) and not evidence.scores.any():
+            return math.nan
+        if Need.MEANING in self.needs and evidence.meaning is None:
+            return math.nan
+        return float(self.formula(evidence))
+
+
+def predictor(needs: Need) -> Callable[[Callable[[Evidence], float]], Predictor]:
+    """Declare a formula as a predictor. The catalogue finds it under the function's name."""
+    return lambda formula: Predictor(formula.__name__, needs, formula)

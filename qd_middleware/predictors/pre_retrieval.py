@@ -1,0 +1,84 @@
+"""Predictors that need no ranking: the query's words, and how many documents hold each."""
+
+import numpy as np
+
+from qd_middleware.predictors.evidence import Evidence, Floats, Need, predictor
+from qd_middleware.predictors.linguistic import synonym_counts
+
+TERMS_PER_DOCUMENT = 100
+"""Stands in for the mean document length, which a plain search cannot read."""
+
+
+def occurrences(share: Floats) -> Floats:
+    """A term's count per document, from the share of documents that hold it (Poisson)."""
+    return -np.log1p(-np.minimum(share, 0.99))
+
+
+def _shares(evidence: Evidence) -> Floats:
+    """Of documents holding each word. A word that none holds counts as held by one."""
+    statistics = evidence.statistics
+    return np.maximum(statistics.frequencies, 1) / max(statistics.documents, 1)
+
+
+def _ictf(evidence: Evidence) -> Floats:
+    return -np.log2(occurrences(_shares(evidence)) / TERMS_PER_DOCUMENT)
+
+
+def _scq(evidence: Evidence) -> Floats:
+    shares = _shares(evidence)
+    counts = occurrences(shares) * max(evidence.statistics.documents, 1)
+    return np.where(evidence.statistics.frequencies, (1 + np.log(counts)) * np.log1p(1 / shares), 0)
+
+
+@predictor(Need.TEXT)
+def query_length(evidence: Evidence) -> float:
+    """Distinct content words (He and Ounis 2004)."""
+    return len(evidence.words)
+
+
+@predictor(Need.TEXT)
+def synset_max(evidence: Evidence) -> float:
+    """SynSet (Mothe, Laporte and Chifu 2019): the most WordNet synonyms that a word has."""
+    return synonym_counts(evidence.text)["synset_max"]
+
+
+@predictor(Need.TEXT)
+def synset_mean(evidence: Evidence) -> float:
+    """SynSet (Mothe, Laporte and Chifu 2019): WordNet synonyms per word."""
+    return synonym_counts(evidence.text)["synset_mean"]
+
+
+@predictor(Need.STATISTICS)
+def idf_max(evidence: Evidence) -> float:
+    """Inverse document frequency (Spärck Jones 1972) of the rarest word: ln(N / df)."""
+    return float(-np.log(_shares(evidence).min()))
+
+
+@predictor(Need.STATISTICS)
+def idf_mean(evidence: Evidence) -> float:
+    """Mean inverse document frequency (Cronen-Townsend, Zhou and Croft 2002)."""
+    return float(-np.log(_shares(evidence)).mean())
+
+
+@predictor(Need.STATISTICS)
+def ictf(evidence: Evidence) -> float:
+    """Mean inverse collection term frequency (He and Ounis 2004)."""
+    return float(_ictf(evidence).mean())
+
+
+@predictor(Need.STATISTICS)
+def scs(evidence: Evidence) -> float:
+    """Simplified clarity (He and Ounis 2004): the query's divergence from the collection."""
+    return float(_ictf(evidence).mean() - np.log2(len(evidence.statistics.frequencies)))
+
+
+@predictor(Need.STATISTICS)
+def scq_max(evidence: Evidence) -> float:
+    """Collection-query similarity (Zhao, Scholer and Tsegay 2008) of the best word."""
+    return float(_scq(evidence).max())
+
+
+@predictor(Need.STATISTICS)
+def scq_mean(evidence: Evidence) -> float:
+    """Collection-query similarity (Zhao, Scholer and Tsegay 2008) per word."""
+    return float(_scq(evidence).mean())

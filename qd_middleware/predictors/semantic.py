@@ -1,0 +1,59 @@
+"""Predictors that read embeddings of the query and its hits."""
+
+import math
+
+import numpy as np
+
+from qd_middleware.predictors.evidence import Evidence, Floats, Meaning, Need, predictor
+from qd_middleware.predictors.post_retrieval import correlation
+
+_NEEDS = Need.POOL | Need.MEANING
+
+
+def _meaning(evidence: Evidence) -> Meaning:
+    assert evidence.meaning, "A predictor is not called without the evidence that it declares."
+    return evidence.meaning
+
+
+def _cosines(evidence: Evidence) -> Floats:
+    meaning = _meaning(evidence)
+    return meaning.cosines[meaning.known]
+
+
+def _of_whole_pool(evidence: Evidence, value: float) -> float:
+    """A comparison of the top with the rest means nothing until most of the rest is embedded."""
+    return value if _meaning(evidence).known.mean() > 0.8 else math.nan
+
+
+@predictor(_NEEDS)
+def top_similarity(evidence: Evidence) -> float:
+    """The mean cosine between the query and its top five hits."""
+    return float(_cosines(evidence)[:5].mean())
+
+
+@predictor(_NEEDS)
+def semantic_rank(evidence: Evidence) -> float:
+    """How highly the embedder ranks the top ten: the mean of 1 / log2(1 + its rank)."""
+    ranks = np.argsort(np.argsort(-_cosines(evidence), kind="stable"))[:10]
+    return _of_whole_pool(evidence, float((1 / np.log2(ranks + 2)).mean()))
+
+
+@predictor(_NEEDS)
+def semantic_lead(evidence: Evidence) -> float:
+    """WIG on cosines: the top five's lead over the pool."""
+    cosines = _cosines(evidence)
+    return _of_whole_pool(evidence, float(cosines[:5].mean() - cosines.mean()))
+
+
+@predictor(_NEEDS)
+def agreement(evidence: Evidence) -> float:
+    """The correlation of lexical and semantic scores over the pool."""
+    scores = evidence.scores[_meaning(evidence).known]
+    return _of_whole_pool(evidence, correlation(scores, _cosines(evidence)))
+
+
+@predictor(_NEEDS)
+def coherence(evidence: Evidence) -> float:
+    """How alike the top five are, beyond what the pool shares (He, Larson and de Rijke 2008)."""
+    top = _meaning(evidence).similarities[:5, :5]
+    return _of_whole_pool(evidence, float(top.sum()) / max(len(top) * (len(top) - 1), 1))

@@ -1,0 +1,260 @@
+"""One search on its way through the pipeline: what is known so far, and what is planned."""
+
+import asyncio
+import math
+import re
+import time
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+
+from qd_middleware.cluster.layout import Layouts
+from qd_middleware.cluster.messages import Reply
+from qd_middleware.cluster.searcher import Pool, Searcher
+from qd_middleware.decision import Decision, Sense
+from qd_middleware.difficulty.profile import Profile
+from qd_middleware.language.embedder import unpack
+from qd_middleware.language.readability import readable
+from qd_middleware.language.terms import Terms
+from qd_middleware.language.vectors import Vectors
+from qd_middleware.predictors import feedback, linguistic
+from qd_middleware.predictors.catalogue import PREDICTORS
+from qd_middleware.predictors.evidence import Evidence, Floats, Meaning, Need, Statistics
+from qd_middleware.request.bodies import inflated
+from qd_middleware.request.plan import Plan
+from qd_middleware.request.replies import Glance
+from qd_middleware.request.search import TextSearch
+from qd_middleware.routing.strategy import Proposal
+from qd_middleware.settings import IndexSettings
+
+_MOST_COUNTED = 100
+_TO_FINISH = 0.02
+"""Seconds of the deadline that embedding leaves for ranking."""
+
+
+class Case:
+    """Evidence is gathered on first use and kept until the text or the matching changes."""
+
+    def __init__(
+        self,
+        search: TextSearch,
+        settings: IndexSettings,
+        profile: Profile,
+        searcher: Searcher,
+        layouts: Layouts,
+        vectors: Vectors | None,
+    ) -> None:
+        self.original = self.search = search
+        """`search` is the original under the plan so far."""
+        self.settings = settings
+        self.profile = profile
+        self.searcher = searcher
+        self._layouts = layouts
+        self._vectors = vectors
+        self.forced = False
+        """The caller or a rule asked for the strategy: act wherever the promises allow."""
+        self.easy = False
+        """The top ten scores settled it as clearly easy. Side requests are unwelcome."""
+        self.difficulty: float | None = None
+        self.label: str | None = None
+        self.reason: str | None = None
+        self.plan = Plan()
+        self.route: list[str] = []
+        self.notes: dict[str, str] = {}
+        self.senses: tuple[Sense, ...] = ()
+        self.values: dict[str, float] = {}
+        """The predictors computed so far."""
+        self._reply = Reply(200)
+        self._widened_by = 0
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self._evidence = Evidence(self.search.plain_text)
+        self._gathered = Need.TEXT
+        self._pool: Pool | None = None
+        self._matches: int | None = None
+        self._ranking: Floats | None = None
+
+    def take(self, glance: Glance, reply: Reply) -> None:
+        """Learn what the caller's own reply shows, at no cost to the cluster."""
+        self._reply = reply
+        if self.search.reply_holds_total:
+            self._matches = glance.total
+        if self.search.reply_holds_top:
+            self._evidence.scores = np.array(glance.scores, np.float64) / self.search.weight
+            self._gathered |= Need.TOP_SCORES
+
+    def shown(self, word: str) -> bool:
+        """Whether a word stands in the hits of the caller's own reply. False proves nothing."""
+        whole = rb"(?<![\w\\])" + re.escape(word.lower().encode(errors="replace")) + rb"(?!\w)"
+        return word.lower().encode(errors="replace") in self._hits and bool(
+            re.search(whole, self._hits)
+        )
+
+    @cached_property
+    def _hits(self) -> bytes:
+        sources = inflated(self._reply.headers, self._reply.body, 32 << 20)[:200_000].partition(
+            b'"_source"'
+        )[2]
+        return sources.partition(b'"aggregations"')[0].partition(b'"suggest"')[0].lower()
+
+    async def matches(self) -> int:
+        """Hits under the plan so far, before any `post_filter`. Exact up to `few_hits`."""
+        if self._matches is None and self._pool and self._pool.total >= self.settings.few_hits:
+            return self._pool.total
+        if self._matches is None:
+            query = self.search.match_query
+            self._matches = await self.searcher.total(query, self.settings.few_hits)
+        return self._matches
+
+    async def fields(self) -> tuple[str, ...]:
+        """The `_source` fields that hold the documents' text."""
+        return (await self._layouts.of(self.search.index, self.settings, self.searcher)).fields
+
+    async def pool(self) -> Pool:
+        """The top hits under the plan so far, with the text's own scores."""
+        if self._pool is None:
+            layout = await self._layouts.of(self.search.index, self.settings, self.searcher)
+            query = self.search.probe_query
+            self._pool = await self.searcher.pool(query, layout.window, layout.fields)
+            self._evidence.scores = self._pool.scores / self.search.weight
+            self._gathered |= Need.TOP_SCORES
+        return self._pool
+
+    @property
+    def ranking(self) -> Floats:
+        """The pool's scores as the strategies so far left them. Await `pool` first."""
+        return self._evidence.scores if self._ranking is None else self._ranking
+
+    def accept(self, name: str, proposal: Proposal) -> None:
+        self.route.append(name)
+        self.notes[name] = proposal.note
+        self.senses = proposal.senses or self.senses
+        if proposal.text is not None or proposal.relaxation is not None:
+            text, relaxation = proposal.text, proposal.relaxation
+            plan = self.plan
+            self.follow(
+                replace(plan, text=text or plan.text, relaxation=relaxation or plan.relaxation)
+            )
+        elif proposal.ranking is not None:
+            self._ranking = proposal.ranking
+
+    def follow(self, plan: Plan) -> None:
+        self.plan = plan
+        self._widened_by = len(self.route)
+        self.search = self.original.under(plan)
+        self._start_over()
+
+    def undo_ranking(self, kept: int) -> None:
+        """Withdraw every strategy after the first `kept` of the route."""
+        for name in self.route[kept:]:
+            del self.notes[name]
+        del self.route[kept:]
+        self._ranking, self.senses = None, ()
+        self.plan = replace(self.plan, pins=())
+
+    def undo(self) -> None:
+        self.undo_ranking(0)
+        self.plan, self.search, self._widened_by = Plan(), self.original, 0
+
+    def give_up(self, reason: str) -> None:
+        """Keep the cluster's order. A finished widening stays: counts and sorts follow it too."""
+        self.undo_ranking(self._widened_by)
+        self.reason = reason
+
+    def decision(self) -> Decision:
+        return Decision(
+            self.original.index,
+            self.original.text,
+            self.difficulty,
+            self.label,
+            tuple(self.route),
+            self.reason,
+            self.plan,
+            self.senses,
+            self.notes,
+            {name: value for name, value in self.values.items() if not math.isnan(value)},
+        )
+
+    def lacks(self, need: Need) -> bool:
+        return need not in self._gathered
+
+    async def obstacle(self) -> str | None:
+        """Why the shipped ways of reordering cannot be trusted with this pool, if they cannot."""
+        texts = [document.text for document in (await self.pool()).documents]
+        if len(texts) < 2:
+            return "few_hits"
+        if not any(texts):
+            return "no_text_in_source"
+        suits = self.profile.embedder_suits and readable(self._evidence.text, texts)
+        return None if suits or self.forced else "unreadable_text"
+
+    async def predict(self, names: Iterable[str]) -> dict[str, float]:
+        """Some predictors, with only their evidence gathered."""
+        predictors = [PREDICTORS[name] for name in names]
+        needs = Need.TEXT
+        for predictor in predictors:
+            needs |= predictor.needs
+        evidence = await self.evidence(needs)
+        return {predictor.name: predictor(evidence) for predictor in predictors}
+
+    async def evidence(self, needs: Need) -> Evidence:
+        evidence, missing = self._evidence, needs & ~self._gathered
+        query = None
+        if Need.MEANING in missing and self._vectors and self.profile.embedder_suits:
+            query = self._vectors.query(evidence.text)  # It runs while the cluster searches.
+        try:
+            if missing & ~(Need.STATISTICS | Need.PARSE):
+                texts = [document.text for document in (await self.pool()).documents]
+                if missing & ~Need.TOP_SCORES and self.lacks(Need.POOL):
+                    evidence.terms = Terms(evidence.text, texts)
+                    self._gathered |= Need.POOL
+                if query:
+                    evidence.meaning = await self._meaning(query, texts)
+        finally:
+            if query:
+                query.cancel()
+        if Need.STATISTICS in missing:
+            frequencies = await self.searcher.frequencies(evidence.words[:_MOST_COUNTED])
+            evidence.statistics = Statistics(
+                await self.searcher.size(), np.array(frequencies, float)
+            )
+        if Need.BACKGROUND in missing:
+            evidence.background = await self._background(evidence)
+        if Need.FEEDBACK in missing:
+            evidence.feedback = await self._feedback(evidence)
+        if Need.PARSE in missing:
+            evidence.parse = await asyncio.to_thread(linguistic.analyze, evidence.text)
+        self._gathered |= needs
+        return evidence
+
+    async def _meaning(
+        self, query: "asyncio.Future[np.typing.NDArray[np.float32]]", texts: list[str]
+    ) -> Meaning | None:
+        if not self._vectors or not readable(self._evidence.text, texts):
+            return None
+        deadline = self.searcher.deadline
+        until = None if deadline is None else max(deadline - _TO_FINISH, time.monotonic())
+        packed = await self._vectors.documents(texts, until)
+        known = np.array([bool(v and text) for v, text in zip(packed, texts, strict=True)])
+        if known.sum() < min(3, len(texts)):
+            return None
+        blank = bytes(self._vectors.embedder.dimensions)
+        return Meaning(await query, unpack([vector or blank for vector in packed]), known)
+
+    async def _background(self, evidence: Evidence) -> dict[int, float]:
+        columns = feedback.likeliest(evidence, feedback.CLARITY_TERMS)
+        frequencies = await self.searcher.frequencies(evidence.terms.spell(columns))
+        size = max(await self.searcher.size(), 1)
+        return {column: count / size for column, count in zip(columns, frequencies, strict=True)}
+
+    async def _feedback(self, evidence: Evidence) -> list[int]:
+        words = evidence.terms.spell(feedback.likeliest(evidence, feedback.FEEDBACK_TERMS))
+        if not words:
+            return []
+        query = self.searcher.visible(self.search.word_query(" ".join(words)))
+        hits = await self.searcher.pool(query, feedback.FEEDBACK_DEPTH, ())
+        ranks = {(d.index, d.id): rank for rank, d in enumerate((await self.pool()).documents)}
+        return [ranks.get((hit.index, hit.id), -1) for hit in hits.documents]

@@ -1,0 +1,65 @@
+"""From a new ranking of the pool to the pins that make the cluster return it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qd_middleware.cluster.searcher import Pool
+from qd_middleware.language.terms import Terms
+from qd_middleware.predictors.evidence import Evidence, Floats
+from qd_middleware.request.plan import Pin
+from qd_middleware.routing.signals import terse
+
+Order = NDArray[np.intp]
+
+_PLACED = 30
+"""Ranks that follow the new order exactly. Each pin costs the cluster a clause."""
+_HEADING = 12
+"""The opening content words of a document, where its title is."""
+_STEP = 1e-5
+"""The least relative gap between two pins: about a hundred steps of the engine's 32-bit floats."""
+
+
+def new_order(evidence: Evidence, ranking: Floats) -> Order:
+    """The pool's places, best first, with exact matches kept on top."""
+    order = np.argsort(-ranking, kind="stable")
+    exact = _exact_matches(evidence.terms, len(evidence.words))
+    # An embedder cannot tell one size or model number from another.
+    if terse(evidence.terms) or not all(word.isalpha() for word in evidence.words):
+        order = order[np.argsort(~exact[order], kind="stable")]
+    if exact[0] and len(evidence.words) > 1 and 0 not in order[:3]:
+        order = np.insert(order[order != 0], 2, 0)
+    return order
+
+
+def _exact_matches(terms: Terms, words: int) -> NDArray[np.bool_]:
+    """Which documents have every word of the query in their heading."""
+    starts = np.cumsum(terms.lengths) - terms.lengths
+    heading = np.arange(len(terms.rows)) - starts[terms.rows] < _HEADING
+    rows, columns = terms.rows[heading], terms.columns[heading]
+    held = (columns[:, None] == np.array(terms.query_columns, np.intp)).nonzero()
+    seen = np.zeros((terms.shape[0], len(terms.query_columns)), bool)
+    seen[rows[held[0]], held[1]] = True
+    return np.asarray(seen.sum(axis=1) == words)
+
+
+def pins(pool: Pool, order: Order) -> tuple[Pin, ...]:
+    """Deal the pool's own scores out again, so that they stay on the cluster's scale.
+
+    The first ranks take the best scores. Documents pushed out of them take the scores that the
+    promoted ones gave up. The rest keep theirs.
+    """
+    placed, rest = order[:_PLACED], order[_PLACED:]
+    if (placed == np.arange(len(placed))).all() or pool.scores[0] <= 0:
+        return ()
+    # Ties would fall to the engine's own order, so lift each score clear of the next.
+    targets = pool.scores[: len(placed)].tolist()
+    for rank in reversed(range(len(targets))):
+        below = targets[rank + 1] if rank + 1 < len(targets) else targets[rank]
+        targets[rank] = max(targets[rank], below * (1 + _STEP))
+    vacated = pool.scores[np.sort(placed[placed >= _PLACED])].tolist()
+    places = [*placed.tolist(), *rest[rest < _PLACED].tolist()]
+    documents = [pool.documents[place] for place in places]
+    return tuple(
+        Pin(document.index, document.id, score)
+        for document, score in zip(documents, targets + vacated, strict=True)
+    )

@@ -1,0 +1,98 @@
+"""Which strategies a search gets. In doubt, none."""
+
+from collections.abc import Collection, Mapping
+
+from msgspec.structs import replace
+
+from qd_middleware.errors import GiveUp
+from qd_middleware.memory import Memory, Reading
+from qd_middleware.predictors.evidence import Need
+from qd_middleware.routing.case import Case
+from qd_middleware.routing.gain import prospects
+from qd_middleware.routing.ordering import new_order, pins
+from qd_middleware.routing.strategy import Proposal, Stage, Strategy
+
+
+def settled_share(effort: float) -> float:
+    """The share of queries that their top ten scores settle as easy."""
+    return max(1 - 2 * effort, 0.8 * (1 - effort))
+
+
+class Router:
+    def __init__(self, strategies: Mapping[str, Strategy]) -> None:
+        self.strategies = strategies
+
+    async def widen(self, case: Case, names: Collection[str], memory: Memory) -> None:
+        """Correct and relax the text, unless an earlier search has settled how it is read."""
+        if reading := await memory.reading():
+            await self._inherit(case, reading)
+            return
+        try:
+            await self._run(case, names, Stage.TEXT, Stage.MATCHING)
+        except BaseException:
+            case.undo()
+            raise
+        finally:
+            await memory.keep_reading(case.plan, {name: case.notes[name] for name in case.route})
+
+    async def _inherit(self, case: Case, reading: Reading) -> None:
+        if reading.plan.text is not None and reading.filters != case.search.filters:
+            # The narrower filters may be another tenant's: its own documents must hold the words.
+            corrected = case.search.under(reading.plan).loose_words
+            typed = {word.text for word in case.search.loose_words}
+            if not all(await case.searcher.frequencies([*({w.text for w in corrected} - typed)])):
+                return
+        if reading.notes:
+            case.route.extend(reading.notes)
+            case.follow(reading.plan)
+            same = reading.filters == case.search.filters
+            inherited = dict.fromkeys(reading.notes, "Read as it was before a filter was added.")
+            case.notes.update(reading.notes if same else inherited)
+
+    async def reorder(self, case: Case, names: Collection[str], *, selective: bool) -> None:
+        """With `selective`, only where the new order is expected to win enough."""
+        widened_by = len(case.route)
+        await self._run(case, names, Stage.WORDS, Stage.MEANING)
+        if selective and case.route[widened_by:] and not await self._worthwhile(case):
+            case.undo_ranking(widened_by)
+        await self._run(case, names, Stage.FINAL)
+        if case.route[widened_by:]:
+            order = new_order(await case.evidence(Need.POOL), case.ranking)
+            case.plan = replace(case.plan, pins=pins(await case.pool(), order))
+            if selective and not case.plan.pins:
+                case.undo_ranking(widened_by)
+
+    async def gain_inputs(self, case: Case) -> dict[str, float]:
+        order = new_order(await case.evidence(Need.POOL), case.ranking)
+        values = prospects(case.ranking, order)
+        wanted = case.profile.model.heads["gain"].keys() - values.keys() - case.values.keys()
+        return case.values | await case.predict(wanted) | values
+
+    async def _worthwhile(self, case: Case) -> bool:
+        if case.search is not case.original:  # Its first pass failed the user, whatever the score.
+            return True
+        gain = case.profile.model.score("gain", await self.gain_inputs(case))
+        needed = 1 - case.settings.effort
+        case.notes["router"] = (
+            f"Reordering promises more here than for {gain:.0%} of queries; it takes {needed:.0%}."
+        )
+        return gain >= needed
+
+    async def _run(self, case: Case, names: Collection[str], *stages: Stage) -> None:
+        for name, strategy in self.strategies.items():
+            chosen = name in names and strategy.stage in stages
+            if chosen and (proposal := await strategy.propose(case)):
+                await _check(case, strategy, proposal)
+                case.accept(name, proposal)
+
+
+async def _check(case: Case, strategy: Strategy, proposal: Proposal) -> None:
+    """A strategy may be the user's own, so hold it to its stage."""
+    if strategy.stage <= Stage.MATCHING:
+        fits = proposal.ranking is None
+    else:
+        size = len((await case.pool()).documents)
+        fits = proposal.text is None and proposal.relaxation is None
+        fits &= proposal.ranking is None or len(proposal.ranking) == size
+    if not fits:
+        raise GiveUp("bad_proposal")

@@ -1,0 +1,37 @@
+"""`semantic`: fusion of the first pass with cached embeddings."""
+
+from qd_middleware.predictors.evidence import Evidence, Floats, Meaning, Need
+from qd_middleware.routing.case import Case
+from qd_middleware.routing.signals import (
+    Signals,
+    combine,
+    cosines,
+    meaning_signals,
+    seeds,
+    standardised,
+    word_signals,
+)
+from qd_middleware.routing.strategy import Proposal, Stage
+
+
+class Semantic:
+    """Two rounds: words and meaning pick examples together, then documents like them rise."""
+
+    name = "semantic"
+    stage = Stage.MEANING
+
+    async def propose(self, case: Case) -> Proposal | None:
+        evidence = await case.evidence(Need.POOL | Need.MEANING)
+        meaning = evidence.meaning
+        if meaning is None or len(evidence.scores) < 2:
+            return None
+        weights = case.profile.model.ranking[self.name]
+        ranking = combine(signals(evidence, meaning, case.ranking), weights)
+        embedded = f"{meaning.known.sum()} of the top {len(ranking)}"
+        return Proposal(f"Fused the scores with embeddings of {embedded}.", ranking=ranking)
+
+
+def signals(evidence: Evidence, meaning: Meaning, ranking: Floats) -> Signals:
+    trust = seeds(standardised(ranking) + standardised(cosines(meaning)))
+    words = word_signals(evidence.terms, evidence.scores, trust)
+    return words | meaning_signals(evidence.terms, meaning, trust)

@@ -1,0 +1,98 @@
+"""Evidence that a document of the pool is relevant. The model file holds each signal's weight.
+
+Signals are on scales of their own, not standardised by query, so that one which barely separates
+the documents barely counts.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from qd_middleware.language.terms import Terms
+from qd_middleware.predictors.evidence import Floats, Meaning
+
+Signals = dict[str, Floats]
+
+_SEEDS = 10
+_FEEDBACK_TERMS = 30
+_NEAR = 4
+_TERSE = 12
+"""Documents with fewer content words are titles: their other words are not what they are about."""
+
+
+def combine(signals: Signals, weights: Mapping[str, float]) -> Floats:
+    """Log odds of relevance, up to a constant for the query."""
+    return np.asarray(np.dot([weights.get(name, 0.0) for name in signals], [*signals.values()]))
+
+
+def standardised(values: Floats) -> Floats:
+    return (values - float(values.mean())) / (float(values.std()) or 1.0)
+
+
+def relative(scores: Floats) -> Floats:
+    """Scores as a share of the best."""
+    lifted = scores - min(float(scores.min()), 0.0)
+    return lifted / (float(lifted.max()) or 1.0)
+
+
+def seeds(ranking: Floats) -> Floats:
+    """How far to trust each of the top documents as an example. It sums to one."""
+    trust: Floats = np.exp(standardised(ranking) / 1.5)
+    trust[np.argsort(-ranking, kind="stable")[_SEEDS:]] = 0
+    return trust / float(trust.sum())
+
+
+def feedback_terms(terms: Terms, trust: Floats) -> tuple[list[int], Floats]:
+    """The columns and weights of the relevance model's most telling terms.
+
+    Against drift, a word outside the query must occur in two of the examples.
+    """
+    weights = terms.language_model(trust) * terms.rarity
+    shared = np.count_nonzero(terms.saturated[trust > 0], axis=0) > 1
+    shared[terms.query_columns] = True
+    weights *= shared
+    columns = np.argsort(-weights, kind="stable")[:_FEEDBACK_TERMS]
+    columns = columns[weights[columns] > 0]
+    return columns.tolist(), weights[columns]
+
+
+def proximity(terms: Terms) -> Floats:
+    """How many different pairs of query words stand next to or near one another."""
+    count = len(terms.query_columns)
+    number = np.full(terms.shape[1], -1)
+    number[terms.query_columns] = np.arange(count)
+    places = np.flatnonzero(number[terms.columns] >= 0)
+    rows, which = terms.rows[places], number[terms.columns[places]]
+    near = (np.diff(places) <= _NEAR) & (np.diff(rows) == 0) & (np.diff(which) != 0)
+    low, high = np.minimum(which[1:], which[:-1]), np.maximum(which[1:], which[:-1])
+    pairs = np.unique(((rows[1:] * count + low) * count + high)[near])
+    return standardised(
+        np.bincount(pairs // max(count**2, 1), minlength=terms.shape[0]).astype(float)
+    )
+
+
+def terse(terms: Terms) -> bool:
+    return bool(terms.lengths.mean() < _TERSE)
+
+
+def word_signals(terms: Terms, scores: Floats, trust: Floats) -> Signals:
+    signals = {"score": 4 * relative(scores), "proximity": proximity(terms)}
+    if not terse(terms):
+        columns, weights = feedback_terms(terms, trust)
+        signals["feedback"] = 2 * relative(terms.saturated[:, columns] @ weights)
+        signals["like_words"] = 20 * terms.similarities @ trust
+        signals["example"] = 10 * trust
+    return signals
+
+
+def cosines(meaning: Meaning) -> Floats:
+    """With the query. A document not yet embedded counts as a little below the average one."""
+    known = meaning.cosines[meaning.known]
+    return np.where(meaning.known, meaning.cosines, known.mean() - known.std() / 2)
+
+
+def meaning_signals(terms: Terms, meaning: Meaning, trust: Floats) -> Signals:
+    signals = {"cosine": 10 * cosines(meaning)}
+    if not terse(terms):
+        signals["like_meaning"] = 8 * meaning.similarities @ trust
+    return signals

@@ -1,0 +1,65 @@
+"""From a text search to a plan: first pass, prediction, routing and rescue."""
+
+from qd_middleware.load import Admission
+from qd_middleware.memory import Memory
+from qd_middleware.predictors.evidence import Need
+from qd_middleware.routing.case import Case
+from qd_middleware.routing.registry import MODES
+from qd_middleware.routing.router import Router, settled_share
+
+
+async def decide(case: Case, mode: str, router: Router, memory: Memory, load: Admission) -> None:
+    """Fill in the case. It may be cut short at any await: what is there by then stands."""
+    search, settings = case.search, case.settings
+    if mode == "observe":
+        with load.admit():
+            await predict(case)
+        return
+
+    names = settings.strategies if mode in MODES else tuple(mode.split(","))
+    case.forced = mode not in MODES
+    if mode == "auto" and settings.routes:
+        with load.admit():
+            await predict(case)
+        rule = settings.routes.get(case.label or "", settings.routes.get("*"))
+        names, case.forced = (names, False) if rule is None else (rule, True)
+    selective = mode == "auto" and not case.forced
+    if search.wants_senses:
+        names = (*names, "disambiguation")
+
+    if case.label is None and not search.unranked:
+        with load.admit(case.lacks(Need.TOP_SCORES)):
+            await screen(case)
+        case.easy &= selective and not search.wants_senses
+
+    await router.widen(case, names, memory)
+
+    widened = case.search is not case.original
+    if search.unranked:
+        case.reason = search.unranked
+    elif widened or not case.easy:
+        with load.admit():
+            if not widened:
+                await predict(case)
+            if obstacle := await case.obstacle():
+                case.reason = obstacle
+            else:
+                await router.reorder(case, names, selective=selective)
+
+
+async def screen(case: Case) -> None:
+    """The cascade's first stage, on the top ten scores."""
+    model = case.profile.model
+    case.values = await case.predict(model.heads["screen"])
+    case.difficulty = model.score("screen", case.values) if len(case.ranking) else 1.0
+    case.label = model.label(case.difficulty)
+    case.easy = case.difficulty < settled_share(case.settings.effort)
+
+
+async def predict(case: Case) -> None:
+    """The full prediction."""
+    model = case.profile.model
+    case.values |= await case.predict(model.predictors)
+    await case.evidence(Need.TOP_SCORES)
+    hardest = 1.0, model.classes[0]
+    case.difficulty, case.label = model.assess(case.values) if len(case.ranking) else hardest
