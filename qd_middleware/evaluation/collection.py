@@ -69,6 +69,8 @@ def load_collection(
             f"{len(missing)} of {len(judgments.qrels)} judged topics have no text and are left "
             f"out: {examples(missing)}."
         )
+    if judgments.judges:
+        notices.append(f"Grades are the mean of the columns {examples(judgments.judges)}.")
     if judgments.rounded:
         notices.append(f"{judgments.rounded} fractional grades were rounded to whole ones.")
     return Collection(
@@ -91,12 +93,12 @@ def examples(ids: Iterable[str]) -> str:
 def _match(qrels: Qrels, texts: dict[str, str]) -> dict[str, str]:
     """Quepid names a topic by its text, and spreadsheets drop an id's leading zeros."""
     known = {text: text for text in texts.values()}
-    known |= {_unpadded(topic): text for topic, text in texts.items()} | texts
-    found = {topic: known.get(topic, known.get(_unpadded(topic))) for topic in qrels}
+    known |= {unpadded(topic): text for topic, text in texts.items()} | texts
+    found = {topic: known.get(topic, known.get(unpadded(topic))) for topic in qrels}
     return {topic: text for topic, text in found.items() if text}
 
 
-def _unpadded(topic: str) -> str:
+def unpadded(topic: str) -> str:
     return (topic.lstrip("0") or "0") if topic.isdigit() else topic
 
 

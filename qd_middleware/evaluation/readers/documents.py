@@ -53,9 +53,11 @@ def _file(path: Path) -> Iterator[tuple[str, Document]]:
         for place, block in sgml.blocks(path, lines, "DOC"):
             yield place, _trec_document(block, place)
         return
-    for place, record in texts_by_id(path, lines, _ID, _TEXT):
+    for place, record in texts_by_id(path, lines, _ID, (*_TEXT, "title")):
         title = optional(record, ("title",), place) or ""
-        text = required(record, _TEXT, place)
+        # Beside a title, a text under some other name must not be left out unnoticed.
+        only_title = len(record) == 2 and optional(record, _TEXT, place) is None and title
+        text = "" if only_title else required(record, _TEXT, place)
         yield place, Document(identifier(record, _ID, place), title, text)
 
 

@@ -34,6 +34,8 @@ class Judgments:
     """Each topic's own search, from a `_rank_eval` body."""
     rounded: int = 0
     """How many grades were fractions, which the measures do not take."""
+    judges: list[str] = field(default_factory=list)
+    """The columns that were averaged, when none was named as the grade."""
 
     def add(self, topic: str, document: str, grade: float, place: str) -> None:
         if not topic or not document:
@@ -71,9 +73,10 @@ def _add_trec(judgments: Judgments, table: Table) -> None:
             continue
         place = f"{table.path}:{row.line}"
         cells = [cell for cell in row.cells if cell]
-        tabbed = len(cells) == 3 and len(" ".join(cells).split()) == 3
-        fields = cells if len(cells) == 4 else " ".join(cells).split()
-        if len(fields) != 4 and not tabbed:
+        # Three cells are BEIR's columns with no header. Three words are a line cut short.
+        separated = len(cells) == 4 or (len(cells) == 3 and len(" ".join(cells).split()) == 3)
+        fields = cells if separated else " ".join(cells).split()
+        if not separated and (len(fields) != 4 or table.delimiter != "\t"):
             raise QdError(
                 f'{place}: expected "topic 0 document grade", found {len(fields)} fields. For a '
                 "CSV file, give it the header row query,docid,rating."
@@ -84,20 +87,23 @@ def _add_trec(judgments: Judgments, table: Table) -> None:
 def _add_table(judgments: Judgments, table: Table) -> None:
     topic, document, query = (table.column(*names) for names in (_TOPIC, _DOCUMENT, _QUERY))
     assert topic is not None and document is not None
-    grades = _grade_columns(table, document)
+    if (named := table.column(*_GRADE)) is not None:
+        grades = [named]
+    else:
+        grades = _judge_columns(table, taken=(topic, document, query))
+        judgments.judges = [table.header[column] for column in grades]
     for row in table.rows:
         if (grade := _mean_grade(table, row, grades)) is not None:
-            judgments.add(row.cells[topic], row.cells[document], grade, f"{table.path}:{row.line}")
+            name = " ".join(row.cells[topic].split())
+            judgments.add(name, row.cells[document], grade, f"{table.path}:{row.line}")
             if query is not None:
-                judgments.topics[row.cells[topic]] = row.cells[query]
+                judgments.topics[name] = " ".join(row.cells[query].split())
 
 
-def _grade_columns(table: Table, document: int) -> list[int]:
-    if (named := table.column(*_GRADE)) is not None:
-        return [named]
-    # Quepid's book export: query, docid, then a column for each judge.
-    judges = [column for column in range(2, len(table.header)) if table.header[column]]
-    if document != 1 or not judges:
+def _judge_columns(table: Table, taken: tuple[int | None, ...]) -> list[int]:
+    """Quepid's book export has a column for each judge."""
+    judges = [column for column, name in enumerate(table.header) if name and column not in taken]
+    if not judges:
         raise QdError(f'{table.path}: no column of grades. Name it "rating".')
     return judges
 

@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,8 +16,9 @@ from qd_middleware.evaluation.readers.text import LONGEST_LINE, Lines, read_line
 
 _DELIMITERS = "\t,;|"
 _LINES_TO_LOOK_AT = 50
+_MOST_LINES_IN_A_ROW = 1000
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
-_GUARDED_FORMULA = re.compile(r"^'(?=[-=+@])")
+_GUARDED = ("'=", "'+", "'-", "'@")
 
 csv.field_size_limit(LONGEST_LINE)
 
@@ -35,6 +36,7 @@ class Table:
     """Empty when the file has none."""
     rows: Iterator[Row]
     """Read as they are asked for. Empty rows and repeats of the header are left out."""
+    delimiter: str
 
     def column(self, *names: str) -> int | None:
         """Where the first of these names is, whatever its case, spaces and punctuation."""
@@ -45,24 +47,28 @@ class Table:
 
 
 def read_table(
-    path: Path, *wanted: Sequence[str], lines: Lines | None = None, ragged: bool = False
+    path: Path,
+    *wanted: Sequence[str],
+    lines: Lines | None = None,
+    ragged: bool = False,
+    lenient: bool = False,
 ) -> Table:
     """Find the delimiter and the header, below any title.
 
     Each of `wanted` lists the names that one column may have, and the header is the first row to
     name them all. With nothing wanted, it is the first full row. A row that is wider than the
-    header is refused, unless `ragged`.
+    header, or is a lone cell, is refused unless `ragged`. So is broken quoting, unless `lenient`,
+    which gives a row with no cells and goes on from the next line.
     """
     lines = read_lines(path) if lines is None else lines
     lines = (each for each in lines if not re.fullmatch(r"sep=.", each[1]))
     head = list(islice(lines, _LINES_TO_LOOK_AT))
-    samples = {each: _sample(path, head, each) for each in _DELIMITERS}
+    samples = {each: [row for row in _rows(iter(head), each) if row.cells] for each in _DELIMITERS}
     ranked = sorted(_DELIMITERS, key=lambda each: _fit(samples[each], each), reverse=True)
-    for delimiter in ranked:
-        if header := _header(samples[delimiter], wanted):
-            rows = _rows(path, chain(head, lines), delimiter)
-            return Table(path, header.cells, _under(path, header, rows, ragged))
-    return Table(path, [], _rows(path, chain(head, lines), ranked[0]))
+    found = ((each, row) for each in ranked if (row := _header(samples[each], wanted)))
+    delimiter, header = next(found, (ranked[0], Row(0, [])))
+    rows = _under(path, header, _rows(chain(head, lines), delimiter), ragged, lenient)
+    return Table(path, header.cells, rows, delimiter)
 
 
 def find_name(names: Iterable[str], wanted: Sequence[str]) -> int | None:
@@ -87,16 +93,6 @@ def parse_number(text: str, place: str) -> float:
 @lru_cache(maxsize=1024)
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
-
-
-def _sample(path: Path, head: list[tuple[int, str]], delimiter: str) -> list[Row]:
-    rows: list[Row] = []
-    try:
-        rows.extend(_rows(path, iter(head), delimiter))
-    except QdError:
-        # The sample may end inside a quoted cell, or this may be the wrong delimiter.
-        return rows
-    return rows
 
 
 def _fit(rows: list[Row], delimiter: str) -> float:
@@ -124,25 +120,31 @@ def _header(rows: list[Row], wanted: Sequence[Sequence[str]]) -> Row | None:
     return None
 
 
-def _under(path: Path, header: Row, rows: Iterator[Row], ragged: bool) -> Iterator[Row]:
+def _under(
+    path: Path, header: Row, rows: Iterator[Row], ragged: bool, lenient: bool
+) -> Iterator[Row]:
     width = len(header.cells)
     for row in rows:
-        if row.line <= header.line or row.cells == header.cells:
+        if row.line <= header.line or (width and row.cells == header.cells):
             continue
-        if not ragged and any(row.cells[width:]):
+        if not row.cells and not lenient:
             raise QdError(
-                f"{path}:{row.line}: {len(row.cells)} cells under a header of {width}. "
+                f"{path}:{row.line}: a quote is not closed. Double a quote inside a cell."
+            )
+        if width and not ragged and (any(row.cells[width:]) or len(row.cells) == 1 < width):
+            raise QdError(
+                f"{path}:{row.line}: expected {width} cells, found {len(row.cells)}. "
                 "Put quotes around a cell that holds the separator."
             )
-        row.cells.extend([""] * (width - len(row.cells)))
+        if row.cells:
+            row.cells.extend([""] * (width - len(row.cells)))
         yield row
 
 
-def _rows(path: Path, lines: Lines, delimiter: str) -> Iterator[Row]:
-    split = _tabbed(lines) if delimiter == "\t" else _quoted(path, lines, delimiter)
-    for number, raw in split:
-        cells = [_GUARDED_FORMULA.sub("", cell.strip()) for cell in raw]
-        if any(cells):
+def _rows(lines: Lines, delimiter: str) -> Iterator[Row]:
+    for number, raw in _tabbed(lines) if delimiter == "\t" else _quoted(lines, delimiter):
+        cells = [cell[1:] if cell.startswith(_GUARDED) else cell for cell in map(str.strip, raw)]
+        if any(cells) or not raw:
             yield Row(number, cells)
 
 
@@ -164,19 +166,28 @@ def _unquoted(cell: str, always: bool) -> str:
     return cell
 
 
-def _quoted(path: Path, lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    numbers: list[int] = []
+def _quoted(lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """A row whose quoting is broken has no cells, and the lines after its first are read again."""
+    again: deque[tuple[int, str]] = deque()
+    taken: list[tuple[int, str]] = []
 
-    def texts() -> Iterator[str]:
-        for number, line in lines:
-            numbers.append(number)
-            yield line.rstrip(" ") + "\n"
+    def following() -> tuple[int, str] | None:
+        return again.popleft() if again else next(lines, None)
 
-    try:
-        for cells in csv.reader(texts(), delimiter=delimiter, skipinitialspace=True, strict=True):
-            yield numbers[0], cells
-            numbers.clear()
-    except csv.Error as error:
-        raise QdError(
-            f"{path}:{numbers[0]}: broken quoting ({error}). Double a quote inside a quoted cell."
-        ) from error
+    def texts(first: str) -> Iterator[str]:
+        yield (first if first.count('"') % 2 else first.rstrip(" ")) + "\n"
+        while len(taken) < _MOST_LINES_IN_A_ROW and (more := following()):
+            taken.append(more)
+            yield more[1] + "\n"
+
+    for number, line in iter(following, None):
+        if '"' not in line:
+            yield number, line.split(delimiter)
+            continue
+        reader = csv.reader(texts(line), delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            yield number, next(reader)
+        except csv.Error:
+            again.extendleft(reversed(taken))
+            yield number, []
+        taken.clear()

@@ -34,7 +34,7 @@ def read_topics(path: Path, field: str | None = None) -> dict[str, str]:
     topics: dict[str, str] = {}
     for place, record in records:
         topic, text = identifier(record, TOPIC_ID, place), topic_text(record, field, place)
-        if topics.setdefault(topic, text) != text:
+        if text and topics.setdefault(topic, text) != text:
             raise QdError(f'{place}: topic "{topic}" appears twice, with different texts.')
     if not topics:
         raise QdError(f"{path}: no topics found. Expected TREC topics, TSV, CSV or JSON Lines.")

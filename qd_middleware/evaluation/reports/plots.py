@@ -36,7 +36,7 @@ class _Axis:
         low, high = min(known), max(known)
         span = (high - low) or abs(high) or 1
         power = 10 ** math.floor(math.log10(span / 6))
-        step = next(each * power for each in (1, 2, 5, 10) if span / (each * power) <= 6)
+        step: float = next(each * power for each in (1, 2, 5, 10) if span / (each * power) <= 6)
         first = math.floor(low / step + 1e-9)
         last = max(math.ceil(high / step - 1e-9), first + 1)
         self.ticks = [count * step for count in range(first, last + 1)]

@@ -2,17 +2,29 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from qd_middleware.files import write_atomically
 
+Rows = Iterable[Sequence[object]]
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+
+def csv_text(header: Sequence[str], rows: Rows) -> str:
     """Give numbers as numbers: only strings are guarded. `read_table` takes the guard off."""
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_guarded, row) for row in (header, *rows))
-    write_atomically(path, text.getvalue().encode(errors="replace"))
+    return "".join(_lines(header, rows))
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Rows) -> None:
+    write_atomically(path, (line.encode(errors="replace") for line in _lines(header, rows)))
+
+
+def _lines(header: Sequence[str], rows: Rows) -> Iterator[str]:
+    for row in chain([header], rows):
+        line = io.StringIO()
+        csv.writer(line).writerow(map(_guarded, row))
+        yield line.getvalue()
 
 
 def _guarded(cell: object) -> object:

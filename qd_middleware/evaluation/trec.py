@@ -1,0 +1,43 @@
+"""Writing runs and qrels so that trec_eval scores them as the report did."""
+
+import re
+from collections.abc import Mapping, Sequence
+from urllib.parse import quote
+
+from qd_middleware.evaluation.measures import strictly_descending
+from qd_middleware.evaluation.readers.qrels import Qrels
+from qd_middleware.evaluation.readers.runs import Run
+
+# trec_eval leaves a topic with no lines out of its mean, unless it is given -c.
+_NO_HITS = "NO-HITS"
+_BREAKS_A_LINE = re.compile(r"\s|^#")
+
+
+def format_run(run: Mapping[str, Sequence[str]], name: str) -> str:
+    return "".join(
+        f"{_token(topic)} Q0 {_token(id)} {rank} {score:.0f} {name}\n"
+        for topic, ids in run.items()
+        for rank, (id, score) in enumerate(strictly_descending(ids or [_NO_HITS]).items(), 1)
+    )
+
+
+def format_qrels(qrels: Qrels) -> str:
+    return "".join(
+        f"{_token(topic)} 0 {_token(id)} {grade}\n"
+        for topic, grades in qrels.items()
+        for id, grade in grades.items()
+    )
+
+
+def restored(run: Run, qrels: Qrels) -> dict[str, list[str]]:
+    """A run's rankings, under the ids that the judgments have: `format_run`, undone."""
+    judged = {*qrels, *(id for grades in qrels.values() for id in grades)}
+    original = {_token(id): id for id in judged} | {id: id for id in judged}
+    return {
+        original.get(topic, topic): [original.get(id, id) for id in ids if id != _NO_HITS]
+        for topic, ids in run.items()
+    }
+
+
+def _token(id: str) -> str:
+    return _BREAKS_A_LINE.sub(lambda found: quote(found[0]), id)

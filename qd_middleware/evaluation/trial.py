@@ -1,0 +1,120 @@
+"""One system answering every judged topic, through the proxy's own pipeline."""
+
+import asyncio
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from qd_middleware.cluster.messages import Json
+from qd_middleware.cluster.offline import checked, search_request
+from qd_middleware.decision import Decision
+from qd_middleware.errors import QdError
+from qd_middleware.evaluation.collection import Collection, examples
+from qd_middleware.evaluation.lookup import Lookup, whole_hits
+from qd_middleware.evaluation.readers.runs import read_run
+from qd_middleware.evaluation.report import Outcome
+from qd_middleware.evaluation.systems import System
+from qd_middleware.evaluation.template import Template, choose_template
+from qd_middleware.evaluation.trec import restored
+from qd_middleware.pipeline import Pipeline, open_pipeline
+from qd_middleware.routing.registry import MODES
+from qd_middleware.settings import Settings
+
+Answers = dict[str, tuple[list[str], Outcome]]
+"""A system's ranking and outcome, by topic."""
+
+
+@dataclass
+class Trial:
+    """What every system of one evaluation has in common."""
+
+    settings: Settings
+    collection: Collection
+    template: Template | None
+    depth: int
+    concurrency: int
+    advance: Callable[[int], object]
+    notices: list[str] = field(default_factory=list)
+
+    async def run(self, system: System, lookup: Lookup) -> Answers:
+        if system.run:
+            run = restored(read_run(system.run), self.collection.qrels)
+            if not run.keys() & self.collection.topics.keys():
+                raise QdError(
+                    f"{system.run}: its topics are {examples(run)}, and the judged ones are "
+                    f"{examples(self.collection.topics)}."
+                )
+            self.advance(len(self.collection.topics))
+            topics = self.collection.topics
+            return {topic: (run.get(topic, [])[: self.depth], Outcome()) for topic in topics}
+        bodies = await self._bodies(system, lookup)
+        settings = (system.settings or self.settings).naming(lookup.index)
+        async with open_pipeline(settings, lookup.transport, offline=True) as pipeline:
+            _check_mode(system, pipeline)
+            answers = await self._answer_all(pipeline, system, lookup, bodies)
+            self.notices += pipeline.notices
+            about = pipeline.profiles.of(lookup.index).model.about
+        if re.search(rf"(?<!\w){re.escape(self.collection.name)}(?!\w)", about):
+            self.notices.append(
+                f"The model has seen this collection, and flatters any query it learnt from: {about}"
+            )
+        return answers
+
+    async def _bodies(self, system: System, lookup: Lookup) -> dict[str, Json]:
+        template = system.template or self.template
+        own = {} if template else self.collection.requests
+        template = template or await choose_template(None, lookup.transport, lookup.index)
+        page = {"from": 0, "size": self.depth, "_source": lookup.id_source}
+        topics = self.collection.topics.items()
+        return {topic: (own.get(topic) or template.render(text)) | page for topic, text in topics}
+
+    async def _answer_all(
+        self, pipeline: Pipeline, system: System, lookup: Lookup, bodies: dict[str, Json]
+    ) -> Answers:
+        answers: Answers = {}
+        waiting = iter(bodies.items())
+
+        async def work() -> None:
+            for topic, body in waiting:
+                try:
+                    answers[topic] = await _answer(pipeline, system.mode, lookup, body)
+                except QdError as error:
+                    raise QdError(f'Topic "{topic}", system {system.name}: {error}') from error
+                self.advance(1)
+
+        try:
+            async with asyncio.TaskGroup() as workers:
+                for _ in range(self.concurrency):
+                    workers.create_task(work())
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        return answers
+
+
+def _check_mode(system: System, pipeline: Pipeline) -> None:
+    """The proxy passes a search with an unknown mode, which here would look like "no change"."""
+    known = [*MODES, *pipeline.router.strategies]
+    if system.mode and not set(system.mode.split(",")) <= set(known):
+        raise QdError(f'System {system.name}: no mode "{system.mode}". Use {", ".join(known)}.')
+
+
+async def _answer(
+    pipeline: Pipeline, mode: str | None, lookup: Lookup, body: Json
+) -> tuple[list[str], Outcome]:
+    request = search_request(lookup.index, body)
+    start = time.perf_counter()
+    answer = await pipeline.answer(request, mode)
+    latency_ms = 1000 * (time.perf_counter() - start)
+    ranking = list(dict.fromkeys(map(lookup.id_of, whole_hits(checked(answer.reply)))))
+    decision = answer.decisions[0] if answer.decisions else Decision()
+    return ranking, Outcome(
+        difficulty=decision.difficulty,
+        label=decision.label,
+        route=decision.route,
+        reason=decision.reason,
+        query=decision.query,
+        notes=decision.notes,
+        latency_ms=latency_ms,
+        searches=decision.searches,
+    )
