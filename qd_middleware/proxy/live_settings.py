@@ -1,4 +1,7 @@
-"""The `[live]` table of qd.toml: shadow mode, the A/B split and the decision log."""
+"""The `[live]` table of qd.toml: shadow mode, the A/B split, the decision log and the console."""
+
+import re
+from typing import Annotated
 
 import msgspec
 
@@ -6,3 +9,25 @@ import msgspec
 class LiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     shadow: bool = False
     """Decide and log, but leave every reply as the cluster sent it."""
+    split_header: str | None = None
+    """A request header, such as a user's id, whose value picks the arm of an A/B test."""
+    split_share: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5
+    """The share of values in the treatment arm. Raising it moves nobody out of that arm."""
+    split_salt: str = ""
+    """Change it to deal the arms afresh for a new test."""
+    log: str | None = None
+    """The file to append a line to for each search. It holds what users typed."""
+    log_bodies: bool = True
+    """Whether a line holds the whole search, filters included, for `qd replay`."""
+    recent_queries: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 50
+    """How many hard queries the console lists. With 0, none is kept."""
+    console_hosts: tuple[str, ...] = ()
+    """Host names under which other machines may open the console. By default none may."""
+
+    def __post_init__(self) -> None:
+        if self.split_header is None:
+            return
+        if not re.fullmatch(r"[\w.-]+", self.split_header, re.ASCII):
+            raise ValueError('split_header must be a header\'s name, such as "X-User-Id"')
+        if self.shadow:
+            raise ValueError("shadow changes no reply, so it cannot be split. Choose one")

@@ -1,0 +1,101 @@
+"""What the proxy has been doing, counted by each worker and summed over all of them.
+
+A worker counts in plain dictionaries, which needs no lock, and now and then writes them to a
+file of its own. The files of workers that have gone stay, so that no counter ever falls.
+"""
+
+import time
+import uuid
+from bisect import bisect_left
+from collections import defaultdict, deque
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+
+from qd_middleware.decision import Decision
+from qd_middleware.proxy.decision_log import encodable
+from qd_middleware.settings import Settings
+
+SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0)
+DIFFICULTIES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+
+_HARD = 0.5
+_LONGEST_TEXT = 1000
+
+Key = tuple[str | int, ...]
+"""A metric's name, then its labels' values; for a histogram, then a bucket's number or "sum"."""
+
+
+class RecentQuery(msgspec.Struct, frozen=True):
+    time: float
+    index: str | None
+    text: str | None
+    difficulty: float | None
+    label: str | None
+    route: tuple[str, ...]
+
+
+class Snapshot(msgspec.Struct, frozen=True):
+    counts: list[tuple[Key, float]]
+    recent: list[RecentQuery]
+
+
+class Activity:
+    def __init__(self, settings: Settings, shared: Path | None) -> None:
+        self.counts: defaultdict[Key, float] = defaultdict(float)
+        self._recent: deque[RecentQuery] = deque(maxlen=settings.live.recent_queries)
+        self._file = shared and shared / f"{uuid.uuid4().hex}.activity"
+        # Callers choose the index expression, so the label is the setting that it falls under.
+        self._entry_for = lru_cache(maxsize=1024)(settings.entry_for)
+
+    def record(self, decision: Decision, arm: str) -> None:
+        counts = self.counts
+        index = (decision.index is not None and self._entry_for(decision.index)) or ""
+        route = ",".join(decision.route) or "pass"
+        counts["searches", index, arm, decision.label or "", route] += 1
+        counts["cluster_searches", index] += decision.searches
+        if decision.reason:
+            counts["reasons", index, decision.reason] += 1
+        if decision.remembered:
+            counts["remembered", index] += 1
+        rescued, seconds = "true" if decision.route else "false", decision.added_ms / 1000
+        counts["added_seconds", index, rescued, bisect_left(SECONDS, seconds)] += 1
+        counts["added_seconds", index, rescued, "sum"] += seconds
+        if (difficulty := decision.difficulty) is not None:
+            counts["difficulty", index, bisect_left(DIFFICULTIES, difficulty)] += 1
+            counts["difficulty", index, "sum"] += difficulty
+        if decision.text and (decision.route or (difficulty or 0) >= _HARD):
+            text, asked = encodable(decision.text[:_LONGEST_TEXT]), encodable(decision.index)
+            self._recent.append(
+                RecentQuery(time.time(), asked, text, difficulty, decision.label, decision.route)
+            )
+
+    def publish(self) -> None:
+        """Let the other workers see this one's counts."""
+        if self._file:
+            # No fsync, unlike `write_atomically`: this is on the event loop, and dies with the run.
+            with suppress(OSError):
+                draft = self._file.with_suffix(".draft")
+                draft.write_bytes(msgspec.json.encode(self._snapshot()))
+                draft.replace(self._file)
+
+    def of_all_workers(self) -> Snapshot:
+        # Publishing first keeps the next scrape, which another worker may answer, from being lower.
+        self.publish()
+        snapshots = [self._snapshot()]
+        for file in self._file.parent.glob("*.activity") if self._file else ():
+            if file != self._file:
+                with suppress(OSError, msgspec.DecodeError):
+                    snapshots.append(msgspec.json.decode(file.read_bytes(), type=Snapshot))
+        totals: dict[Key, float] = {}
+        for key, count in (pair for each in snapshots for pair in each.counts):
+            totals[key] = totals.get(key, 0) + count
+        oldest_first = sorted((q for each in snapshots for q in each.recent), key=lambda q: q.time)
+        latest = {(query.index, query.text): query for query in oldest_first}
+        recent = sorted(latest.values(), key=lambda query: -query.time)
+        return Snapshot(list(totals.items()), recent[: self._recent.maxlen])
+
+    def _snapshot(self) -> Snapshot:
+        return Snapshot(list(self.counts.items()), list(self._recent))

@@ -1,0 +1,182 @@
+"""The decision log: a line of JSON for each search, written away from the requests' path."""
+
+import asyncio
+import fcntl
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import parse_qsl, urlencode
+
+import msgspec
+
+from qd_middleware.cluster.messages import Request, header
+from qd_middleware.decision import Decision
+from qd_middleware.errors import QdError
+from qd_middleware.request import msearch
+from qd_middleware.request.abstention import Unreadable
+from qd_middleware.request.bodies import inflated
+
+log = logging.getLogger(__name__)
+
+VERSION = 1
+
+_FLUSH_SECONDS = 0.1
+_MOST_WAITING_BYTES = 16_000_000
+_BYTES_AN_EVENT = 2000
+_LONGEST_BODY = 100_000
+# Any other parameter may be a gateway's key. `scroll` is here so that a replay knows a cursor.
+_PARAMETERS = """
+    analyze_wildcard analyzer default_operator df from lenient q routing scroll search_type size
+    sort track_total_hits
+"""
+_SAFE_PARAMETERS = frozenset(_PARAMETERS.split())
+
+
+class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
+    qd_log: int
+    """The format's version."""
+    time: str
+    index: str | None = None
+    text: str | None = None
+    params: str = ""
+    body: str | None = None
+    status: int | None = None
+    arm: str = ""
+    unit: str | None = None
+    """A hash of the value that picked the arm."""
+    id: str | None = None
+    """The request's `X-Opaque-Id`."""
+    difficulty: float | None = None
+    label: str | None = msgspec.field(default=None, name="class")
+    route: tuple[str, ...] = ()
+    reason: str | None = None
+    query: str | None = None
+    searches: int | None = None
+    added_ms: float | None = None
+
+
+class Event(NamedTuple):
+    time: float
+    request: Request
+    status: int
+    decisions: Sequence[Decision]
+    arm: str
+    unit: str | None
+
+
+class DecisionLog:
+    """Lines that a slow or full disk cannot take are dropped, and reported to `lost`."""
+
+    def __init__(self, path: Path, bodies: bool, lost: Callable[[int], None]) -> None:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            _append(path, b"")
+        except OSError as error:
+            raise QdError(f"Cannot write the decision log {path}: {error.strerror}.") from error
+        self._path, self._bodies, self._lost = path, bodies, lost
+        self._waiting: list[Event] = []
+        self._waiting_bytes = 0
+        self._failing = self._closing = False
+        self._writer = asyncio.create_task(self._keep_writing())
+
+    def add(self, event: Event) -> None:
+        if self._waiting_bytes > _MOST_WAITING_BYTES:
+            self._lost(len(event.decisions))
+        else:
+            self._waiting.append(event)
+            self._waiting_bytes += len(event.request.body) + _BYTES_AN_EVENT
+
+    async def close(self) -> None:
+        self._closing = True
+        await self._writer
+
+    async def _keep_writing(self) -> None:
+        while self._waiting or not self._closing:
+            await asyncio.sleep(_FLUSH_SECONDS)
+            events, self._waiting, self._waiting_bytes = self._waiting, [], 0
+            if not events:
+                continue
+            try:
+                await asyncio.to_thread(self._write, events)
+            except Exception as error:
+                self._lost(sum(len(event.decisions) for event in events))
+                if not self._failing:
+                    log.warning("Dropping lines of the decision log %s: %s", self._path, error)
+                self._failing = True
+            else:
+                self._failing = False
+
+    def _write(self, events: list[Event]) -> None:
+        entries = [entry for event in events for entry in _entries(event, self._bodies)]
+        _append(self._path, msgspec.json.Encoder().encode_lines(entries))
+
+
+def _append(path: Path, lines: bytes) -> None:
+    """All of the lines or none. Opening the file each time is what lets it be rotated."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        size = os.fstat(descriptor).st_size
+        try:
+            while lines:
+                lines = lines[os.write(descriptor, lines) :]
+        except OSError:
+            with suppress(OSError):
+                os.ftruncate(descriptor, size)
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def _entries(event: Event, bodies: bool) -> Iterator[Entry]:
+    time = datetime.fromtimestamp(event.time, UTC).isoformat(timespec="milliseconds")
+    for decision, search in zip(event.decisions, _searches(event), strict=True):
+        params, body = _content(search) if bodies and search else ("", None)
+        yield Entry(
+            qd_log=VERSION,
+            time=time,
+            index=encodable(decision.index),
+            text=encodable(decision.text),
+            params=params,
+            body=body,
+            status=event.status,
+            arm=event.arm,
+            unit=event.unit,
+            id=encodable(header(event.request.headers, "x-opaque-id")),
+            difficulty=decision.difficulty and round(decision.difficulty, 4),
+            label=decision.label,
+            route=decision.route,
+            reason=decision.reason,
+            query=encodable(decision.query),
+            searches=decision.searches,
+            added_ms=round(decision.added_ms, 2),
+        )
+
+
+def _searches(event: Event) -> list[Request | None]:
+    """The request behind each decision, where there is a single one."""
+    items = msearch.split(event.request)
+    if isinstance(items, list) and len(items) == len(event.decisions):
+        return [item if isinstance(item, Request) else None for item in items]
+    is_batch = "/_msearch" in event.request.target.partition("?")[0]
+    return [None if is_batch else event.request] * len(event.decisions)
+
+
+def _content(search: Request) -> tuple[str, str | None]:
+    given = parse_qsl(search.target.partition("?")[2].replace(";", "&"))
+    params = urlencode([pair for pair in given if pair[0] in _SAFE_PARAMETERS], errors="replace")
+    try:
+        body = inflated(search.headers, search.body).decode(errors="replace")
+    except Unreadable:
+        return params, None
+    body = body or dict(given).get("source", "")
+    return params, encodable(body) if 0 < len(body) <= _LONGEST_BODY else None
+
+
+def encodable(text: str | None) -> str | None:
+    """Without lone surrogates, which a request may hold and JSON in UTF-8 may not."""
+    return text and text.encode(errors="replace").decode()
