@@ -49,3 +49,13 @@ def counting(label: str, total: int | None = None) -> Iterator[Callable[[int], N
 
     with bar:
         yield advance
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """On Ctrl-C, say that the work so far is kept."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        Console(stderr=True).print("Interrupted. Run it again to resume.")
+        raise
