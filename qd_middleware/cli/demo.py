@@ -1,0 +1,19 @@
+"""`qd demo`."""
+
+from qd_middleware.cli.collection_options import CollectionName, Split
+from qd_middleware.cli.options import Config, State, load_settings
+
+
+def demo(
+    collection: CollectionName = None,
+    split: Split = "test",
+    config: Config = None,
+    state: State = None,
+) -> None:
+    """Start a local engine and the proxy on a sample or a collection, and show some rescues."""
+    from qd_middleware.demo import run_demo
+    from qd_middleware.processes import until_interrupted
+
+    settings = load_settings(config, state)
+    with until_interrupted():
+        run_demo(settings, config, collection, split)
