@@ -33,6 +33,10 @@ def part_of_speech(synset: Any) -> str:
     return str(synset.pos()).replace("s", "a")
 
 
+def is_mostly_capitalised(lemmas: list[Any]) -> bool:
+    return sum(not lemma.name().islower() for lemma in lemmas) > len(lemmas) / 2
+
+
 def kin_of(word: str, lemmas: list[Any]) -> set[str]:
     """Words that look like part of this one, and that WordNet links to it or defines it by."""
     near: set[str] = set()
@@ -67,8 +71,14 @@ def derive() -> None:
             for word, group in commonest_first.items()
         ),
     )
+    names = {
+        word: group[0].name()
+        for word, group in commonest_first.items()
+        if group[0].name() != word and (group[0].count() or is_mostly_capitalised(group))
+    }
+    write("names", ((word, [name]) for word, name in names.items()))
     members = ((ids[synset], synset.lemma_names()) for synset in used)
-    write("synsets", ((key, map(str.lower, names)) for key, names in members if len(names) > 1))
+    write("synsets", ((key, map(str.lower, group)) for key, group in members if len(group) > 1))
 
     irregular: dict[str, list[str]] = defaultdict(list)
     for part, name in {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}.items():

@@ -81,6 +81,11 @@ def parts_of_speech(base: str) -> set[str]:
     return {key[0] for key in _row("senses", base)}
 
 
+def as_name(word: str) -> str | None:
+    """How the word is written if it is usually a name, such as "Poland" or "NATO"."""
+    return _table("names").get(word.lower())
+
+
 def kin(base: str) -> list[str]:
     """Stems of words that resemble part of a dictionary form and are tied to it in meaning."""
     return _row("kin", base)

@@ -1,0 +1,61 @@
+"""`qd analyze`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from qd_middleware.cli.collection_options import TopicField, Topics
+from qd_middleware.cli.options import AsJson, Config, State, load_settings, print_json
+from qd_middleware.errors import QdError
+
+
+def analyze(
+    text: Annotated[str | None, typer.Argument(metavar="TEXT", help="One query.")] = None,
+    topics: Topics = None,
+    topic_field: TopicField = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write to a .csv or .json file.")
+    ] = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, as --topics does.")] = False,
+    as_json: AsJson = False,
+    config: Config = None,
+    state: State = None,
+) -> None:
+    """Compute the 2005 paper's fourteen linguistic features. Needs no cluster."""
+    from qd_middleware.evaluation.readers.topics import read_topics
+    from qd_middleware.evaluation.reports.grid import Grid, print_grids
+    from qd_middleware.evaluation.reports.spreadsheet import csv_text, write_csv
+    from qd_middleware.files import write_atomically
+    from qd_middleware.predictors import linguistic
+
+    load_settings(config, state)
+    if output and output.suffix.lower() not in (".csv", ".json"):
+        raise QdError(f"{output}: cannot tell the format. End the name in .csv or .json.")
+    if output and topics and output.resolve() == topics.resolve():
+        raise QdError(f"{output}: this would overwrite the topics. Choose another --output.")
+    if topics and text is None:
+        texts = read_topics(topics, topic_field)
+    elif text and text.strip() and not topics:
+        texts = {"1": text}
+    else:
+        raise QdError("Give either the text of one query, or a file with --topics.")
+
+    features = {topic: linguistic.analyze(each) for topic, each in texts.items()}
+    records = [{"topic": topic, "text": texts[topic], **features[topic]} for topic in texts]
+    header, rows = list(records[0]), [list(record.values()) for record in records]
+    result = records if topics else features["1"]
+    if output and output.suffix.lower() == ".csv":
+        write_csv(output, header, rows)
+    elif output:
+        write_atomically(output, msgspec.json.format(msgspec.json.encode(result)) + b"\n")
+    elif as_json:
+        print_json(result)
+    elif as_csv or topics:
+        sys.stdout.write(csv_text(header, rows))
+    else:
+        values = features["1"].items()
+        cells = [(name.upper(), linguistic.MEANINGS[name], f"{v:.2f}") for name, v in values]
+        print_grids(Grid(texts["1"], ("Feature", "Meaning", "Value"), cells, labels=2))

@@ -1,0 +1,101 @@
+"""The linguistic features of Mothe and Tanguy (2005), table 1. They need the text alone."""
+
+import re
+from collections.abc import Callable
+from statistics import fmean
+
+from qd_middleware.language import morphology, wordnet
+from qd_middleware.language.parsing import Token, depth, link_span, parse
+from qd_middleware.language.words import STOP_WORDS, content_words
+
+MEANINGS = {
+    "nbwords": "words",
+    "length": "characters per word",
+    "morph": "morphemes per word",
+    "suffix": "share of suffixed words",
+    "pn": "share of proper nouns",
+    "acro": "share of acronyms",
+    "num": "share of numerals",
+    "unknown": "share of unknown words",
+    "conj": "share of conjunctions",
+    "prep": "share of prepositions",
+    "pp": "share of personal pronouns",
+    "syntdepth": "depth of the syntactic tree",
+    "syntdist": "mean span of a syntactic link",
+    "synsets": "senses per word",
+}
+FEATURES: tuple[str, ...] = tuple(MEANINGS)
+
+_ACRONYM = re.compile(r"(?:[A-Z][.&]?){2,}s?")
+_CLOSED_CLASSES = {"ADP", "AUX", "CCONJ", "DET", "PART", "PRON", "SCONJ"}
+
+
+def _is_acronym(token: Token) -> bool:
+    return bool(_ACRONYM.fullmatch(token.text))
+
+
+def _is_numeral(token: Token) -> bool:
+    return token.part == "NUM" or any(map(str.isdigit, token.text))
+
+
+def _is_proper_noun(token: Token) -> bool:
+    """The paper, too, goes by both the tagger and capital letters."""
+    if _is_acronym(token) or _is_numeral(token) or token.part in _CLOSED_CLASSES:
+        return False
+    if token.text[0].isupper():
+        return token.part == "PROPN" or not token.opens_sentence or _is_known_name(token)
+    # The tagger calls most words that it has never seen proper nouns.
+    return token.part == "PROPN" and _is_known_name(token)
+
+
+def _is_known_name(token: Token) -> bool:
+    return wordnet.as_name(token.text) is not None
+
+
+def _is_unknown(token: Token) -> bool:
+    known = token.part in _CLOSED_CLASSES or wordnet.is_word(token.text)
+    return token.text.isalpha() and not (known or _is_proper_noun(token) or _is_acronym(token))
+
+
+def _polysemy(token: Token) -> int:
+    """WordNet has no function words: its senses of "in" are the inch, indium and the like."""
+    if token.part in _CLOSED_CLASSES and token.text.lower() in STOP_WORDS:
+        return 1
+    return wordnet.senses(token.text) or 1
+
+
+# Each of these is averaged over the words.
+_PER_WORD: dict[str, Callable[[Token], float]] = {
+    "length": lambda token: len(token.text),
+    "morph": lambda token: len(morphology.morphemes(token.text)),
+    "suffix": lambda token: morphology.is_suffixed(token.text),
+    "pn": _is_proper_noun,
+    "acro": _is_acronym,
+    "num": _is_numeral,
+    "unknown": _is_unknown,
+    "conj": lambda token: token.part in ("CCONJ", "SCONJ") and token.tag in ("CC", "IN"),
+    "prep": lambda token: token.part == "ADP" and token.tag != "RP",
+    "pp": lambda token: token.tag in ("PRP", "PRP$"),
+}
+
+
+def analyze(text: str) -> dict[str, float]:
+    """The fourteen features, by the paper's names in lower case. All are 0 if there is no word."""
+    tokens = parse(text)
+    words = [token for token in tokens if token.tag != "POS"]
+    if not words:
+        return dict.fromkeys(FEATURES, 0.0)
+    heads = [token.head for token in tokens]
+    return {
+        "nbwords": float(len(words)),
+        **{name: fmean(map(value, words)) for name, value in _PER_WORD.items()},
+        "syntdepth": float(depth(heads)),
+        "syntdist": link_span(heads),
+        "synsets": fmean(map(_polysemy, words)),
+    }
+
+
+def synonym_counts(text: str) -> dict[str, float]:
+    """SynSet as Mothe, Laporte and Chifu (2019) have it: synonyms per word, not senses."""
+    counts = [len(wordnet.synonyms(word)) for word in content_words(text)] or [0]
+    return {"synset_max": float(max(counts)), "synset_mean": fmean(counts)}
