@@ -1,0 +1,47 @@
+"""How well predicted classes agree with true ones."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import confusion_matrix, roc_auc_score
+
+
+class Scorecard(msgspec.Struct, frozen=True):
+    """The rates and the AUC are those of the hardest class against the rest."""
+
+    classes: tuple[str, ...]
+    confusion: tuple[tuple[int, ...], ...]
+    """A row for each true class, a column for each predicted one."""
+    true_positive_rate: float
+    false_discovery_rate: float | None
+    """FP/(TP+FP), which the 2019 paper calls the false positive rate. None with no alarms."""
+    false_positive_rate: float
+    """FP/(FP+TN)."""
+    auc: float
+    balanced_accuracy: float
+    accuracy: float
+    majority_accuracy: float
+    """The accuracy of always answering with the largest class."""
+
+
+def score(
+    classes: Sequence[str], truth: NDArray[np.intp], probabilities: NDArray[np.float64]
+) -> Scorecard:
+    """`truth` holds each query's place in `classes`, and every class must occur in it."""
+    matrix = confusion_matrix(truth, probabilities.argmax(axis=1), labels=range(len(classes)))
+    sizes = matrix.sum(axis=1)
+    found, false_alarms = int(matrix[0, 0]), int(matrix[1:, 0].sum())
+    alarms = found + false_alarms
+    return Scorecard(
+        classes=tuple(classes),
+        confusion=tuple(map(tuple, matrix.tolist())),
+        true_positive_rate=found / int(sizes[0]),
+        false_discovery_rate=false_alarms / alarms if alarms else None,
+        false_positive_rate=false_alarms / int(sizes[1:].sum()),
+        auc=float(roc_auc_score(truth == 0, probabilities[:, 0])),
+        balanced_accuracy=float((matrix.diagonal() / sizes).mean()),
+        accuracy=float(matrix.trace() / sizes.sum()),
+        majority_accuracy=float(sizes.max() / sizes.sum()),
+    )
