@@ -1,0 +1,155 @@
+"""`qd study`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from qd_middleware.cli.collection_options import (
+    CollectionName,
+    QrelsFile,
+    Split,
+    TemplateFile,
+    TopicField,
+    Topics,
+)
+from qd_middleware.cli.definition_options import DefinitionTexts
+from qd_middleware.cli.options import (
+    AsJson,
+    CaFile,
+    Config,
+    State,
+    UpstreamUrls,
+    load_settings,
+    print_json,
+)
+from qd_middleware.errors import QdError
+
+if TYPE_CHECKING:
+    from qd_middleware.evaluation.studies.report import Report
+
+
+def study(
+    collection: CollectionName = None,
+    paper: Annotated[
+        Literal["2005", "2019"] | None,
+        typer.Option(help="2005 for correlations, 2019 for experiments 1 to 4. By default both."),
+    ] = None,
+    index: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Search and predict on this live index.")
+    ] = None,
+    topics: Topics = None,
+    qrels: QrelsFile = None,
+    run: Annotated[list[Path] | None, typer.Option(help="A TREC run file; repeat it.")] = None,
+    scores: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[MEASURE=]FILE",
+            help="Scores by topic: a table with a column for each system or measure, or the "
+            "output of trec_eval -q. Repeat it.",
+        ),
+    ] = None,
+    predictors: Annotated[
+        list[Path] | None, typer.Option(help="A table with a column for each predictor.")
+    ] = None,
+    feature: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Use only this feature; repeat it.")
+    ] = None,
+    measure: Annotated[
+        list[str] | None, typer.Option("--measure", "-m", help="An ir_measures measure; repeat it.")
+    ] = None,
+    system: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Use only this system; repeat it.")
+    ] = None,
+    per_system: Annotated[
+        bool, typer.Option("--per-system", help="Study each system as well as their mean.")
+    ] = False,
+    method: Annotated[
+        Literal["pearson", "spearman", "kendall"], typer.Option(help="The kind of correlation.")
+    ] = "pearson",
+    experiment: Annotated[
+        list[int] | None, typer.Option(min=1, max=4, help="Run only this experiment; repeat it.")
+    ] = None,
+    definition: DefinitionTexts = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Five folds in place of leave-one-out.")
+    ] = False,
+    trees: Annotated[int, typer.Option(min=1, max=5000, help="Trees in each forest.")] = 50,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For folds and forests.")] = 0,
+    split: Split = "test",
+    topic_field: TopicField = None,
+    template: TemplateFile = None,
+    id_field: Annotated[
+        str | None, typer.Option(help="The field that holds the qrels' ids, if it is not _id.")
+    ] = None,
+    upstream: UpstreamUrls = None,
+    ca_file: CaFile = None,
+    config: Config = None,
+    state: State = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run the two papers' experiments, on a live index or on files alone."""
+    import asyncio
+
+    from qd_middleware.difficulty.definitions import parse_definition
+    from qd_middleware.evaluation.collection import load_collection
+    from qd_middleware.evaluation.readers.qrels import read_qrels
+    from qd_middleware.evaluation.readers.topics import read_topics
+    from qd_middleware.evaluation.studies.design import Design
+    from qd_middleware.evaluation.studies.live import observe
+    from qd_middleware.evaluation.studies.observations import Observations
+    from qd_middleware.evaluation.studies.report import conduct
+    from qd_middleware.evaluation.template import Template
+
+    settings = load_settings(config, state, upstream, ca_file, [index] if index else [])
+    if not (index or run or scores):
+        raise QdError("Say how well each topic was answered: give --index, --run or --scores.")
+    design = Design(
+        paper=paper,
+        measures=measure or (),
+        features=feature or (),
+        experiments=experiment or (),
+        definitions=tuple(map(parse_definition, definition or ())),
+        method=method,
+        each_system=per_system,
+        leave_one_out=not quick,
+        trees=trees,
+        seed=seed,
+    )
+    observed = Observations()
+    for path in predictors or ():
+        observed.add_predictors(path)
+    for each in scores or ():
+        observed.add_scores(*design.scores_file(each))
+    if collection or index or (run and topics):
+        judged = load_collection(collection, None, topics, qrels, split, topic_field)
+        observed.add_texts(judged.topics)
+        observed.notices += judged.notices
+        if run:
+            observed.add_runs(run, judged.qrels, design.measures_to_compute())
+        if index:
+            own = Template.read(template) if template else None
+            asyncio.run(observe(observed, design, settings, judged, index, own, id_field))
+    elif topics:
+        observed.add_texts(read_topics(topics, topic_field))
+    elif run and qrels:
+        observed.add_runs(run, read_qrels(qrels).qrels, design.measures_to_compute())
+    elif run:
+        raise QdError("A run needs judgments. Name a collection, or give --qrels.")
+    if system:
+        observed.keep_systems(system)
+    _show(conduct(design, observed), per_system, as_json)
+
+
+def _show(report: "Report", per_system: bool, as_json: bool) -> None:
+    from qd_middleware.evaluation.reports.grid import print_grids, printable
+    from qd_middleware.evaluation.studies.grids import classification_grids, correlation_grids
+
+    if as_json:
+        print_json(report)
+    else:
+        print_grids(*correlation_grids(report.correlations, per_system))
+        print_grids(*classification_grids(report.classifications))
+    for notice in report.notices:
+        print(f"Note: {printable(notice)}", file=sys.stderr)

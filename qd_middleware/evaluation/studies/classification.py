@@ -1,0 +1,89 @@
+"""The 2019 paper's experiments: how well a forest finds hard queries under each definition."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from qd_middleware.difficulty.definitions import Definition
+from qd_middleware.difficulty.scorecard import Scorecard
+from qd_middleware.difficulty.training import TooFewQueries, cross_validate
+from qd_middleware.evaluation.studies.observations import Observations
+
+MEASURE = "P@10"
+TREES = 50
+
+
+class Experiment(NamedTuple):
+    number: int | None
+    """In section IV.F of the paper. None for a definition of the user's own."""
+    definition: Definition
+
+
+EXPERIMENTS = (
+    Experiment(1, Definition(percentiles=(25, 50, 75))),
+    *(Experiment(2, Definition(thresholds=(cut,))) for cut in (0, 0.1, 0.2)),
+    *(
+        Experiment(3, Definition(thresholds=cuts, gap=True))
+        for cuts in ((0.1, 0.9), (0.2, 0.8), (0.3, 0.7))
+    ),
+    *(Experiment(4, Definition(percentiles=(25,), thresholds=(cut,))) for cut in (0, 0.1, 0.2)),
+)
+
+
+class Classification(msgspec.Struct, frozen=True):
+    measure: str
+    system: str
+    experiment: int | None
+    definition: str
+    scorecard: Scorecard | None
+    skipped: str | None
+    """Why there is no scorecard."""
+
+
+def classify(
+    observations: Observations,
+    features: Sequence[str],
+    measures: Sequence[str],
+    experiments: Sequence[Experiment] = EXPERIMENTS,
+    *,
+    each_system: bool = False,
+    leave_one_out: bool = True,
+    trees: int = TREES,
+    seed: int = 0,
+    advance: Callable[[int], object] = lambda count: None,
+) -> list[Classification]:
+    """`advance` is called for each experiment on each system and measure."""
+    columns = list(observations.features(features).values())
+    found = []
+    for measure in measures:
+        for system, scores in observations.effectiveness(measure, each_system).items():
+            topics = [topic for topic in scores if any(topic in column for column in columns)]
+            table = [[column.get(topic, math.nan) for column in columns] for topic in topics]
+            groups = [observations.groups.get(topic, topic) for topic in topics]
+            # Experiment 4 often labels the queries exactly as experiment 2 did.
+            done: dict[object, Scorecard] = {}
+            for number, definition in experiments:
+                labels = definition.labels([scores[topic] for topic in topics])
+                # The paper resamples in experiments 2 to 4 only.
+                balance = number != 1
+                key, skipped = (balance, *labels), None
+                try:
+                    done[key] = done.get(key) or cross_validate(
+                        table,
+                        labels,
+                        definition.classes,
+                        groups=groups,
+                        leave_one_out=leave_one_out,
+                        balance=balance,
+                        trees=trees,
+                        seed=seed,
+                    )
+                except TooFewQueries as error:
+                    skipped = str(error)
+                found.append(
+                    Classification(measure, system, number, str(definition), done.get(key), skipped)
+                )
+                advance(1)
+    return found

@@ -1,0 +1,60 @@
+"""A study's observations, taken from a live index."""
+
+from qd_middleware.cluster.offline import Patient, search_request
+from qd_middleware.cluster.upstream import Upstream
+from qd_middleware.errors import QdError
+from qd_middleware.evaluation.collection import Collection, unpadded
+from qd_middleware.evaluation.lookup import Lookup
+from qd_middleware.evaluation.measures import depth_needed
+from qd_middleware.evaluation.studies.design import Design
+from qd_middleware.evaluation.studies.observations import Observations, check_names
+from qd_middleware.evaluation.systems import BASELINE
+from qd_middleware.evaluation.template import Template, choose_template
+from qd_middleware.evaluation.trial import Trial
+from qd_middleware.pipeline import open_pipeline
+from qd_middleware.predictors.catalogue import PREDICTORS
+from qd_middleware.progress import counting
+from qd_middleware.settings import Settings
+
+
+async def observe(
+    observed: Observations,
+    design: Design,
+    settings: Settings,
+    collection: Collection,
+    index: str,
+    template: Template | None = None,
+    id_field: str | None = None,
+) -> None:
+    """Add the cluster's own ranking as a system, and the predictors as the proxy computes them."""
+    measures = design.measures_to_compute()
+    names = [name for name in design.predictors_to_compute() if name not in observed.predictors]
+    check_names("feature", names, PREDICTORS)
+    async with Upstream(settings.upstream) as upstream:
+        lookup = Lookup(Patient(upstream), index, id_field)
+        observed.notices += await lookup.check(collection.qrels)
+        with counting("Searching", len(collection.topics)) as advance:
+            trial = Trial(settings, collection, template, depth_needed(measures), 1, advance)
+            answers = await trial.run(BASELINE, lookup)
+        run = {topic: ranking for topic, (ranking, _) in answers.items()}
+        observed.add_rankings({index: run}, collection.qrels, measures)
+        if names:
+            await _predict(observed, names, trial, lookup)
+
+
+async def _predict(observed: Observations, names: list[str], trial: Trial, lookup: Lookup) -> None:
+    topics = trial.collection.topics
+    own = {} if trial.template else trial.collection.requests
+    template = trial.template or await choose_template(None, lookup.transport, lookup.index)
+    async with open_pipeline(trial.settings, lookup.transport, offline=True) as pipeline:
+        with counting("Predicting", len(topics)) as advance:
+            for topic, text in topics.items():
+                request = search_request(lookup.index, own.get(topic) or template.render(text))
+                try:
+                    values = await pipeline.predict(request, names)
+                except QdError as error:
+                    raise QdError(f'Topic "{topic}" has no predictors: {error}') from error
+                for name, value in values.items():
+                    observed.predictors.setdefault(name, {})[unpadded(topic)] = value
+                advance(1)
+        observed.notices += pipeline.notices

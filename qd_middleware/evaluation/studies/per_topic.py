@@ -1,0 +1,108 @@
+"""Files that hold numbers for each topic: systems' scores, or predictors' values."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import ir_measures
+
+from qd_middleware.errors import QdError
+from qd_middleware.evaluation.collection import unpadded
+from qd_middleware.evaluation.readers.records import TOPIC_ID
+from qd_middleware.evaluation.readers.table import Table, parse_number, read_table
+from qd_middleware.evaluation.readers.text import Lines, peek, read_lines
+
+ByTopic = dict[str, float]
+
+_MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+_NUMBER = re.compile(r"-?[\d.,]+(e-?\d+)?", re.IGNORECASE)
+
+
+@dataclass
+class PerTopic:
+    columns: dict[tuple[str, str], ByTopic] = field(default_factory=dict)
+    """By system and column. The system is "" unless the file has a column of that name."""
+    texts: dict[str, str] = field(default_factory=dict)
+    groups: dict[str, str] = field(default_factory=dict)
+    """The topic that each query is a variant of, when the file has both `qid` and `topic`."""
+
+    def add(self, system: str, column: str, topic: str, cell: str, place: str) -> None:
+        if cell.lower() in _MISSING:
+            return
+        value = parse_number(cell, f'{place}, "{column}"')
+        if self.columns.setdefault((system, column), {}).setdefault(topic, value) != value:
+            raise QdError(f'{place}: topic "{topic}" has two values of "{column}". Keep one.')
+
+
+def read_per_topic(path: Path) -> PerTopic:
+    """A table with a row for each topic, or what `trec_eval -q` or `ir_measures -q` prints."""
+    first, lines = peek(read_lines(path))
+    cells = first.split()
+    if len(cells) == 3 and _NUMBER.fullmatch(cells[2]) and any(map(measure_named, cells[:2])):
+        found = _listing(path, lines, measure_first=bool(measure_named(cells[0])))
+    else:
+        found = _table(read_table(path, lines=lines))
+    if not found.columns:
+        raise QdError(f"{path}: no values. Expected a header row, then a topic and numbers a row.")
+    return found
+
+
+def measure_named(name: str) -> str | None:
+    """The ir_measures name of "ap", "P@10" or trec_eval's "P_10"; None if it is no measure."""
+    for spelling in (name, name.upper(), name.upper().replace("NDCG", "nDCG")):
+        try:
+            measure = ir_measures.parse_measure(spelling)
+            measure.validate_params()
+        except (NameError, ValueError, TypeError, AssertionError, KeyError):
+            continue
+        return str(measure)
+    try:
+        [measure] = ir_measures.parse_trec_measure(name)
+    except (ValueError, KeyError):
+        return None
+    return str(measure)
+
+
+def _listing(path: Path, lines: Lines, measure_first: bool) -> PerTopic:
+    found = PerTopic()
+    for number, line in lines:
+        cells = line.split()
+        if len(cells) not in (0, 3):
+            raise QdError(f"{path}:{number}: expected a measure, a topic and a value.")
+        if cells and "all" not in cells[:2]:
+            measure, topic = cells[:2] if measure_first else cells[1::-1]
+            found.add("", measure, unpadded(topic), cells[2], f"{path}:{number}")
+    # trec_eval also lists things that ir_measures has no name for.
+    found.columns = {key: each for key, each in found.columns.items() if measure_named(key[1])}
+    return found
+
+
+def _table(table: Table) -> PerTopic:
+    found = PerTopic()
+    named = table.column(*TOPIC_ID)
+    if named is None and any(re.fullmatch(r"-?\d*[.,]\d+", cell) for cell in table.header):
+        raise QdError(f'{table.path}: no header row. Add one, and call the first column "topic".')
+    id = named or 0
+    group, system = table.column("topic"), table.column("system")
+    text = table.column("text", "query", "title")
+    columns = list(_value_columns(table, {id, group, system, text}, system is not None))
+    for row in table.rows:
+        place, topic = f"{table.path}:{row.line}", unpadded(row.cells[id])
+        if topic.lower() in ("", "all", "mean", "average", "total"):
+            continue
+        for at in columns:
+            name = "" if system is None else row.cells[system]
+            found.add(name, table.header[at], topic, row.cells[at], place)
+        if text not in (None, id) and row.cells[text]:
+            found.texts[topic] = row.cells[text]
+        if group not in (None, id):
+            found.groups[topic] = row.cells[group]
+    return found
+
+
+def _value_columns(table: Table, taken: set[int | None], measures_only: bool) -> Iterator[int]:
+    """`qd eval --csv` has a row for each system, and columns that are not scores."""
+    for at, name in enumerate(table.header):
+        if name and at not in taken and (not measures_only or measure_named(name)):
+            yield at
