@@ -157,7 +157,7 @@ class Connection(asyncio.Protocol):
             chunk = b"%x\r\n%b\r\n" % (len(piece), piece) if piece else b""
             piece = chunk + b"0\r\n\r\n" if last else chunk
         if not self._transport.is_closing():
-            self._transport.write(self._head + piece)
+            self._transport.writelines((self._head, piece))
         self._head = b""
 
     async def drain(self) -> None:

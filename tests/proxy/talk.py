@@ -1,0 +1,169 @@
+"""Plain HTTP for the tests: a caller that adds nothing, and a node that can misbehave."""
+
+import http.client
+import json
+import select
+import socket
+import threading
+import time
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+JSON = (("Content-Type", "application/json"),)
+NDJSON = (("Content-Type", "application/x-ndjson"),)
+NO_EMBEDDER = '[embedder]\nmodel = "none"\n'
+
+
+@dataclass
+class Seen:
+    """A request as a node saw it, or a reply as a caller did."""
+
+    headers: http.client.HTTPMessage
+    body: bytes
+    status: int = 0
+    method: str = ""
+    target: str = ""
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+    @property
+    def ids(self):
+        return [hit["_id"] for hit in self.json["hits"]["hits"]]
+
+
+def match(text, **rest):
+    return {"query": {"match": {"text": text}}, **rest}
+
+
+def connect(url):
+    parts = urlsplit(url)
+    return socket.create_connection((parts.hostname, parts.port), timeout=30)
+
+
+def encode(method, target, body=None, headers=()):
+    """A request's bytes. A dict is sent as JSON, and a list of pieces in chunks."""
+    if isinstance(body, dict):
+        typed = any(name == "Content-Type" for name, _ in headers)
+        body, headers = json.dumps(body).encode(), (*headers, *(() if typed else JSON))
+    if isinstance(body, list):
+        body = b"".join(b"%x\r\n%b\r\n" % (len(piece), piece) for piece in [*body, b""])
+        headers = (*headers, ("Transfer-Encoding", "chunked"))
+    elif body is not None:
+        headers = (*headers, ("Content-Length", len(body)))
+    lines = [f"{method} {target} HTTP/1.1", "Host: localhost", *(f"{k}: {v}" for k, v in headers)]
+    return "\r\n".join([*lines, "", ""]).encode() + (body or b"")
+
+
+def read_reply(link, method="GET"):
+    with http.client.HTTPResponse(link, method=method) as reply:
+        reply.begin()
+        return Seen(reply.headers, reply.read(), reply.status)
+
+
+def read_to_end(link):
+    return b"".join(iter(lambda: link.recv(65536), b""))
+
+
+def call(url, method, target, body=None, headers=()):
+    with closing(connect(url)) as link:
+        link.sendall(encode(method, target, body, headers))
+        return read_reply(link, method)
+
+
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+class Exchange(BaseHTTPRequestHandler):
+    """One request at the node. A behaviour calls its methods."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def read(self):
+        if "Transfer-Encoding" in self.headers:
+            pieces = []
+            while size := int(self.rfile.readline(), 16):
+                pieces.append(self.rfile.read(size + 2)[:-2])
+            self.rfile.readline()
+            self.seen.body = b"".join(pieces)
+        else:
+            self.seen.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        return self.seen
+
+    def reply(self, status=200, body=b"{}", headers=JSON):
+        lines = [f"HTTP/1.1 {status} X", *(f"{name}: {value}" for name, value in headers)]
+        head = "\r\n".join([*lines, f"Content-Length: {len(body)}", "", ""])
+        self.wfile.write(head.encode() + body)
+
+    def ask_engine(self):
+        seen = self.read()
+        kept = [item for item in seen.headers.items() if item[0] in ("Content-Type", "Accept")]
+        return call(self.server.engine, seen.method, seen.target, seen.body or None, kept)
+
+    def forward(self, added=()):
+        reply = self.ask_engine()
+        self.reply(reply.status, reply.body, (*JSON, *added))
+
+    def hang_up(self, last_bytes=b""):
+        self.read()
+        self.wfile.write(last_bytes)
+        self.close_connection = True
+
+    def stall(self):
+        """Stay silent until the other side hangs up, and note that it did."""
+        self.read()
+        if select.select([self.connection], [], [], 60)[0]:
+            self.server.abandoned.append(self.seen)
+        self.close_connection = True
+
+    def handle_expect_100(self):
+        return True
+
+    def serve(self):
+        self.seen = Seen(self.headers, b"", method=self.command, target=self.requestline.split()[1])
+        self.server.seen.append(self.seen)
+        self.server.behave(self)
+
+    do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = serve
+
+    def handle(self):
+        with suppress(OSError):
+            super().handle()
+
+
+class Node(ThreadingHTTPServer):
+    """Stands before the real engine, notes each request, and does what `behave` says."""
+
+    request_queue_size = 256
+
+    def reset(self):
+        self.seen, self.abandoned, self.behave = [], [], Exchange.forward
+
+    def answers(self, *args, **options):
+        self.behave = lambda exchange: (exchange.read(), exchange.reply(*args, **options))
+
+
+@contextmanager
+def running_node(engine=None, port=0, tls=None):
+    with Node(("127.0.0.1", port), Exchange) as node:
+        if tls:
+            node.socket = tls.wrap_socket(node.socket, server_side=True)
+        node.engine, node.url = (
+            engine,
+            f"{'https' if tls else 'http'}://127.0.0.1:{node.server_port}",
+        )
+        node.reset()
+        threading.Thread(target=node.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield node
+        finally:
+            node.shutdown()

@@ -1,0 +1,125 @@
+"""`qd serve` starts, or says in one line why it cannot."""
+
+import ssl
+import urllib.request
+
+import pytest
+import trustme
+
+from benchmarks.serving import serving
+from qd_middleware.errors import QdError
+from qd_middleware.processes import free_port
+from qd_middleware.proxy.listeners import open_listeners
+from qd_middleware.proxy.preflight import preflight
+from qd_middleware.proxy.settings import ProxySettings
+from qd_middleware.settings import Settings, UpstreamSettings
+from tests.proxy.talk import NO_EMBEDDER, call, running_node
+
+
+def settings_for(url, index="docs", **options):
+    return Settings(upstream=UpstreamSettings((url,), **options)).naming(index)
+
+
+def test_a_missing_index_is_one_line_and_a_failure(qd, upstream):
+    result = qd("serve", "--upstream", upstream, "--index", "qd-absent", "--listen", "127.0.0.1:0")
+    [line] = result.stderr.splitlines()
+    assert (result.returncode, 'no index "qd-absent"' in line) == (1, True)
+
+
+def test_a_workers_start_up_error_is_one_line_and_a_failure(qd, tmp_path):
+    (tmp_path / "qd.toml").write_text('plugins = ["absent_module:x"]\n' + NO_EMBEDDER)
+    options = ("--no-check", "--listen", "127.0.0.1:0", "--config", tmp_path / "qd.toml")
+    result = qd("serve", "--index", "docs", "--workers", 2, *options, timeout=60)
+    [line] = result.stderr.splitlines()
+    assert (result.returncode, "absent_module" in line) == (1, True)
+
+
+async def test_an_unreachable_cluster_is_named_with_the_way_out():
+    url = f"http://127.0.0.1:{free_port()}"
+    with pytest.raises(QdError, match=f"Cannot reach {url}: Connection refused.*--no-check"):
+        await preflight(settings_for(url))
+
+
+async def test_a_web_server_is_not_taken_for_a_cluster(node):
+    node.answers(200, b"<html>")
+    with pytest.raises(QdError, match="Check --upstream"):
+        await preflight(settings_for(node.url))
+
+
+@pytest.mark.parametrize("status", [401, 403, 503])
+async def test_a_cluster_that_refuses_strangers_is_good_enough(node, status):
+    node.answers(status)
+    [notice] = await preflight(settings_for(node.url))
+    assert str(status) in notice
+
+
+async def test_a_pattern_may_match_nothing_yet(upstream):
+    notices = await preflight(settings_for(upstream, "qd-absent-*"))
+    assert notices == ['No index matches "qd-absent-*" yet.']
+
+
+async def test_a_path_prefix_goes_before_each_target(node):
+    node.answers()
+    await preflight(settings_for(f"{node.url}/search/"))
+    assert node.seen[0].target == "/search/docs/_search"
+
+
+@pytest.mark.parametrize(
+    ("listen", "cause"),
+    [("9210x", "not HOST:PORT"), ("127.0.0.1:99999", "not HOST:PORT"), (None, "already in use")],
+)
+def test_a_bad_address_is_named(node, listen, cause):
+    with pytest.raises(QdError, match=cause):
+        open_listeners(ProxySettings(listen=listen or f"127.0.0.1:{node.server_port}"))
+
+
+def test_two_proxies_start_without_naming_admin_ports():
+    first, second = (open_listeners(ProxySettings(listen="127.0.0.1:0")) for _ in range(2))
+    assert first.admin_url != second.admin_url
+    first.close()
+    second.close()
+
+
+def test_a_bad_certificate_is_named(tmp_path):
+    (tmp_path / "cert.pem").write_text("not PEM")
+    with pytest.raises(QdError, match=r"cert\.pem: not a certificate"):
+        open_listeners(ProxySettings(cert_file=str(tmp_path / "cert.pem")))
+
+
+@pytest.fixture
+def secure(upstream, tmp_path):
+    """A node behind TLS, its authority's file, and a certificate with its key."""
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    certificate = authority.issue_cert("127.0.0.1")
+    certificate.private_key_and_cert_chain_pem.write_to_path(tmp_path / "cert.pem")
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    certificate.configure_cert(context)
+    with running_node(upstream, tls=context) as node:
+        yield node, tmp_path / "ca.pem", tmp_path / "cert.pem"
+
+
+def test_tls_works_on_both_sides(secure, docs):
+    node, ca, cert = secure
+    options = ("--index", docs, "--ca-file", ca, "--cert-file", cert)
+    with serving(node.url, *options, config=NO_EMBEDDER) as proxy:
+        assert proxy.url.startswith("https://")
+        trust = ssl.create_default_context(cafile=ca)
+        with urllib.request.urlopen(f"{proxy.url}/{docs}/_search?q=solar", context=trust) as reply:
+            assert b"solar" in reply.read()
+        assert call(proxy.admin, "GET", "/readyz").status == 200
+
+
+async def test_certificates_are_verified_by_default(secure, docs):
+    with pytest.raises(QdError, match=r"certificate is not trusted.*--ca-file"):
+        await preflight(settings_for(secure[0].url, docs))
+    assert secure[0].seen == []
+
+
+async def test_verification_can_be_turned_off(secure, docs):
+    assert await preflight(settings_for(secure[0].url, docs, verify=False)) == []
+
+
+async def test_plain_http_to_a_tls_port_gets_a_hint(secure):
+    with pytest.raises(QdError, match="expect https"):
+        await preflight(settings_for(secure[0].url.replace("https", "http")))
