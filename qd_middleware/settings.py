@@ -21,7 +21,7 @@ class EmbedderSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     model: str = "Xenova/all-MiniLM-L6-v2"
     """A Hugging Face model with an ONNX export, a folder that holds one, or "none"."""
     tokens: Annotated[int, msgspec.Meta(ge=16, le=512)] = 192
-    """How much of a document is embedded."""
+    """The length of a passage. A long document is embedded as up to three."""
     query_prefix: str = ""
     """Put before queries, for models that were trained with one."""
     document_prefix: str = ""
@@ -39,7 +39,7 @@ class IndexSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Fixed routes by class, or "*" for every class. An empty list means pass."""
     fields: tuple[str, ...] = ()
     """The `_source` fields that hold a document's text. Detected when empty."""
-    window: Annotated[int, msgspec.Meta(ge=10, le=500)] = 60
+    window: Annotated[int, msgspec.Meta(ge=10, le=500)] = 100
     """How many of the top hits a rescue reads and may reorder."""
     few_hits: Annotated[int, msgspec.Meta(ge=0, le=100)] = 5
     """A search may be widened only when it has fewer hits than this."""

@@ -15,6 +15,7 @@ from qd_middleware.routing.gain import PROSPECTS
 Values = Mapping[str, float]
 Head = Literal["screen", "difficulty", "gain"]
 HEADS: tuple[Head, ...] = ("screen", "difficulty", "gain")
+_WEIGHTED = {"reformulation", "expansion", "semantic"}
 QUARTILES = ("very_hard", "hard", "easy", "very_easy")
 
 
@@ -70,7 +71,7 @@ class Model(msgspec.Struct, frozen=True, omit_defaults=True):
     """When there is one, it gives the difficulty and the class in place of the second head."""
 
     def __post_init__(self) -> None:
-        if set(self.heads) != set(HEADS) or not {"expansion", "semantic"} <= set(self.ranking):
+        if set(self.heads) != set(HEADS) or not set(self.ranking) >= _WEIGHTED:
             raise ValueError("a head or a strategy's weights are missing")
         names = {name for weights in self.heads.values() for name in weights}
         if unknown := names.union(self.predictors) - {*PREDICTORS, *PROSPECTS}:

@@ -1,18 +1,30 @@
 """Sentence embeddings from an ONNX model, on one core."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
 from qd_middleware.errors import QdError
+from qd_middleware.language.words import content_words
 from qd_middleware.settings import EmbedderSettings
 
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _QUERY_TOKENS = 128
 _CHARACTERS_PER_TOKEN = 12  # More than any prose has: it only spares tokenizing the rest.
+_PASSAGES = 3
+_PASSAGE_SPACING = 8  # Characters of document per token embedded, before a passage is added.
+
+
+@dataclass(frozen=True)
+class Query:
+    vector: NDArray[np.float32]
+    importance: dict[str, float]
+    """How far each content word pulls the vector its way: high for key words, low for filler."""
 
 
 class Embedder:
@@ -37,7 +49,7 @@ class Embedder:
                 weights, options, providers=["CPUExecutionProvider"]
             )
             self._inputs = [each.name for each in self._session.get_inputs()]
-            self.dimensions = len(self.query("test"))
+            self.dimensions = len(self.document("test"))
         except Exception as error:  # Three libraries, each with errors of its own.
             cause = str(error).strip().partition("\n")[0]
             raise QdError(f'Cannot load the embedder "{settings.model}": {cause}') from error
@@ -49,31 +61,53 @@ class Embedder:
         """A digest of the model and the text, under which a document's vector is cached."""
         return xxhash.xxh3_128_digest(text.encode(errors="replace"), self._seed)
 
-    def document(self, text: str, tokens: int | None = None) -> bytes:
-        """A document's vector, one signed byte a dimension. `unpack` reads it."""
-        vector = self._embed(self._settings.document_prefix + text, tokens or self._settings.tokens)
-        return pack(vector)
+    def document(self, text: str, opening: int | None = None) -> bytes:
+        """A document's vector, one signed byte a dimension. `unpack` reads it.
 
-    def query(self, text: str) -> NDArray[np.float32]:
-        vector = self._embed(self._settings.query_prefix + text, _QUERY_TOKENS)
-        return vector / np.float32(np.linalg.norm(vector))
+        A long document is the mean of up to three passages, spread over it. With `opening`, only
+        that many tokens are read.
+        """
+        tokens = opening or self._settings.tokens
+        prefix = self._settings.document_prefix
+        count = 1 if opening else max(1, min(_PASSAGES, len(text) // (tokens * _PASSAGE_SPACING)))
+        starts = [0] + [text.find(" ", len(text) * n // count) + 1 for n in range(1, count)]
+        heads = (text[start : start + tokens * _CHARACTERS_PER_TOKEN] for start in starts)
+        vectors = [_unit(self._states(self._ids(prefix + head, tokens)).mean(0)) for head in heads]
+        return pack(np.sum(vectors, axis=0))
 
-    def tokens(self, text: str) -> int:
-        """How many pieces the model splits a text into: many, for text that it cannot read."""
-        return len(self._tokenizer.encode(text, add_special_tokens=False))
+    def query(self, text: str) -> Query:
+        ids = self._ids(self._settings.query_prefix + text, _QUERY_TOKENS)
+        states = self._states(ids)
+        vector = _unit(states.mean(axis=0))
+        shares = np.maximum(states @ vector, 0).tolist()
+        importance, place = {}, 0
+        for word in content_words(text)[:_QUERY_TOKENS] if len(shares) == len(ids) else ():
+            pieces = list(self._tokenizer.encode(word, add_special_tokens=False).ids)
+            places = range(place, len(ids))
+            found = next((at for at in places if ids[at : at + len(pieces)] == pieces), None)
+            if pieces and found is not None:
+                place = found + len(pieces)
+                importance[word] = fmean(shares[found:place])
+        return Query(vector, importance)
 
-    def _embed(self, text: str, tokens: int) -> NDArray[np.float32]:
+    def _ids(self, text: str, tokens: int) -> list[int]:
+        ids = list(self._tokenizer.encode(text.encode(errors="replace").decode()).ids)
+        return ids[:-1][: tokens - 1] + ids[-1:]
+
+    def _states(self, ids: list[int]) -> NDArray[np.float32]:
         # One text a run: a quantized model scales by batch, so neighbours would change a vector.
-        head = text[: tokens * _CHARACTERS_PER_TOKEN].encode(errors="replace").decode()
-        pieces = list(self._tokenizer.encode(head).ids)
-        ids = np.array([pieces[:-1][: tokens - 1] + pieces[-1:]], dtype=np.int64)
+        row = np.array([ids], dtype=np.int64)
         feed = {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": np.zeros_like(ids),
+            "input_ids": row,
+            "attention_mask": np.ones_like(row),
+            "token_type_ids": np.zeros_like(row),
         }
         states = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
-        return np.asarray(np.atleast_2d(states).mean(axis=0), dtype=np.float32)
+        return np.atleast_2d(np.asarray(states, dtype=np.float32))
+
+
+def _unit(vector: NDArray[np.float32]) -> NDArray[np.float32]:
+    return vector / np.float32(np.linalg.norm(vector))
 
 
 def pack(vector: NDArray[np.float32]) -> bytes:

@@ -9,12 +9,9 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
-from numpy.typing import NDArray
-
 from qd_middleware.cache.recent import Recent
 from qd_middleware.cache.store import Store
-from qd_middleware.language.embedder import Embedder
+from qd_middleware.language.embedder import Embedder, Query
 
 _BACKLOG = 2_000
 _OPENING_TOKENS = 32
@@ -34,7 +31,7 @@ class Vectors:
         self._draining: asyncio.Task[None] | None = None
         self._waiting = 0
 
-    def query(self, text: str) -> asyncio.Future[NDArray[np.float32]]:
+    def query(self, text: str) -> asyncio.Future[Query]:
         loop = asyncio.get_running_loop()
         return loop.run_in_executor(self._for_queries, self.embedder.query, text)
 
@@ -45,8 +42,7 @@ class Vectors:
         in, being several times quicker, and the whole texts go to the backlog.
         """
         keys = [self.embedder.key(text) for text in texts]
-        size = self.embedder.dimensions
-        found = [v if v and len(v) == size else None for v in await self._store.vectors(keys)]
+        found = await self._stored(keys)
         missing = {k: text for k, text, v in zip(keys, texts, found, strict=True) if v is None}
         if not missing:
             return found
@@ -58,6 +54,10 @@ class Vectors:
         finally:
             self._defer(missing)
         return [vector or self._openings.get(key) for key, vector in zip(keys, found, strict=True)]
+
+    async def _stored(self, keys: Sequence[bytes]) -> list[bytes | None]:
+        size = self.embedder.dimensions
+        return [v if v and len(v) == size else None for v in await self._store.vectors(keys)]
 
     async def _embed_openings(self, missing: dict[bytes, str], until: float) -> None:
         wanted = [(key, text) for key, text in missing.items() if not self._openings.get(key)]
@@ -92,9 +92,7 @@ class Vectors:
                 await asyncio.sleep(0.02)
                 continue
             key, text = self._backlog.popitem()
-            if (stored := (await self._store.vectors([key]))[0]) is None or len(
-                stored
-            ) != self.embedder.dimensions:
+            if not (await self._stored([key]))[0]:  # Another worker may have made it.
                 await self._embed(key, text)
 
     async def _embed(self, key: bytes, text: str) -> bytes:

@@ -43,6 +43,8 @@ class Meaning:
     query: NDArray[np.float32]
     documents: NDArray[np.float32]
     known: NDArray[np.bool_]
+    importance: dict[str, float] = field(default_factory=dict)
+    """Of each query word, to the query's meaning."""
 
     @cached_property
     def cosines(self) -> Floats:

@@ -4,7 +4,7 @@ import asyncio
 import math
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Awaitable, Iterable
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,7 @@ from qd_middleware.cluster.messages import Reply
 from qd_middleware.cluster.searcher import Pool, Searcher
 from qd_middleware.decision import Decision, Sense
 from qd_middleware.difficulty.profile import Profile
-from qd_middleware.language.embedder import unpack
+from qd_middleware.language.embedder import Query, unpack
 from qd_middleware.language.readability import readable
 from qd_middleware.language.terms import Terms
 from qd_middleware.language.vectors import Vectors
@@ -230,9 +230,7 @@ class Case:
         self._gathered |= needs
         return evidence
 
-    async def _meaning(
-        self, query: "asyncio.Future[np.typing.NDArray[np.float32]]", texts: list[str]
-    ) -> Meaning | None:
+    async def _meaning(self, query: Awaitable[Query], texts: list[str]) -> Meaning | None:
         if not self._vectors or not readable(self._evidence.text, texts):
             return None
         deadline = self.searcher.deadline
@@ -242,7 +240,8 @@ class Case:
         if known.sum() < min(3, len(texts)):
             return None
         blank = bytes(self._vectors.embedder.dimensions)
-        return Meaning(await query, unpack([vector or blank for vector in packed]), known)
+        documents, asked = unpack([vector or blank for vector in packed]), await query
+        return Meaning(asked.vector, documents, known, asked.importance)
 
     async def _background(self, evidence: Evidence) -> dict[int, float]:
         columns = feedback.likeliest(evidence, feedback.CLARITY_TERMS)

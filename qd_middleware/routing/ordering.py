@@ -1,5 +1,8 @@
 """From a new ranking of the pool to the pins that make the cluster return it."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,16 +22,28 @@ _STEP = 1e-5
 """The least relative gap between two pins: about a hundred steps of the engine's 32-bit floats."""
 
 
-def new_order(evidence: Evidence, ranking: Floats) -> Order:
-    """The pool's places, best first, with exact matches kept on top."""
-    order = np.argsort(-ranking, kind="stable")
-    exact = _exact_matches(evidence.terms, len(evidence.words))
-    # An embedder cannot tell one size or model number from another.
-    if terse(evidence.terms) or not all(word.isalpha() for word in evidence.words):
-        order = order[np.argsort(~exact[order], kind="stable")]
-    if exact[0] and len(evidence.words) > 1 and 0 not in order[:3]:
-        order = np.insert(order[order != 0], 2, 0)
-    return order
+@dataclass(frozen=True)
+class Guard:
+    """Keeps exact matches on top, whatever a strategy thinks of them."""
+
+    first: NDArray[np.bool_]
+    """Documents that stay above all the others."""
+    keeps_top: bool
+    """Whether the first pass's top hit stays in the top three."""
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> Self:
+        exact = _exact_matches(evidence.terms, len(evidence.words))
+        # An embedder cannot tell one size or model number from another.
+        literal = terse(evidence.terms) or not all(word.isalpha() for word in evidence.words)
+        return cls(exact & literal, bool(exact[0]))
+
+    def order(self, ranking: Floats) -> Order:
+        """The pool's places, best first."""
+        order = np.lexsort((-ranking, ~self.first))
+        if self.keeps_top and 0 not in order[:3]:
+            order = np.insert(order[order != 0], 2, 0)
+        return order
 
 
 def _exact_matches(terms: Terms, words: int) -> NDArray[np.bool_]:

@@ -5,13 +5,14 @@ import re
 
 from qd_middleware.errors import QdError
 from qd_middleware.routing.expansion import Expansion
+from qd_middleware.routing.reformulation import Reformulation
 from qd_middleware.routing.semantic import Semantic
 from qd_middleware.routing.strategy import Stage, Strategy
 from qd_middleware.settings import Settings
 
 MODES = ("auto", "observe", "off", "always")
 
-_BUILT_IN: tuple[Strategy, ...] = (Expansion(), Semantic())
+_BUILT_IN: tuple[Strategy, ...] = (Reformulation(), Expansion(), Semantic())
 _registered: dict[str, Strategy] = {}
 
 

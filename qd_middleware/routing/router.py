@@ -9,7 +9,7 @@ from qd_middleware.memory import Memory, Reading
 from qd_middleware.predictors.evidence import Need
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.gain import prospects
-from qd_middleware.routing.ordering import new_order, pins
+from qd_middleware.routing.ordering import Guard, pins
 from qd_middleware.routing.strategy import Proposal, Stage, Strategy
 
 
@@ -57,13 +57,13 @@ class Router:
             case.undo_ranking(widened_by)
         await self._run(case, names, Stage.FINAL)
         if case.route[widened_by:]:
-            order = new_order(await case.evidence(Need.POOL), case.ranking)
+            order = Guard.of(await case.evidence(Need.POOL)).order(case.ranking)
             case.plan = replace(case.plan, pins=pins(await case.pool(), order))
             if selective and not case.plan.pins:
                 case.undo_ranking(widened_by)
 
     async def gain_inputs(self, case: Case) -> dict[str, float]:
-        order = new_order(await case.evidence(Need.POOL), case.ranking)
+        order = Guard.of(await case.evidence(Need.POOL)).order(case.ranking)
         values = prospects(case.ranking, order)
         wanted = case.profile.model.heads["gain"].keys() - values.keys() - case.values.keys()
         return case.values | await case.predict(wanted) | values

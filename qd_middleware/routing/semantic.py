@@ -34,4 +34,4 @@ class Semantic:
 def signals(evidence: Evidence, meaning: Meaning, ranking: Floats) -> Signals:
     trust = seeds(standardised(ranking) + standardised(cosines(meaning)))
     words = word_signals(evidence.terms, evidence.scores, trust)
-    return words | meaning_signals(evidence.terms, meaning, trust)
+    return words | meaning_signals(evidence, meaning, trust)

@@ -5,17 +5,20 @@ the documents barely counts.
 """
 
 from collections.abc import Mapping
+from statistics import fmean
 
 import numpy as np
 
 from qd_middleware.language.terms import Terms
-from qd_middleware.predictors.evidence import Floats, Meaning
+from qd_middleware.language.words import content_words
+from qd_middleware.predictors.evidence import Evidence, Floats, Meaning
 
 Signals = dict[str, Floats]
 
 _SEEDS = 10
 _FEEDBACK_TERMS = 30
 _NEAR = 4
+_NEIGHBOURS = 5
 _TERSE = 12
 """Documents with fewer content words are titles: their other words are not what they are about."""
 
@@ -91,8 +94,31 @@ def cosines(meaning: Meaning) -> Floats:
     return np.where(meaning.known, meaning.cosines, known.mean() - known.std() / 2)
 
 
-def meaning_signals(terms: Terms, meaning: Meaning, trust: Floats) -> Signals:
-    signals = {"cosine": 10 * cosines(meaning)}
-    if not terse(terms):
+def key_words(evidence: Evidence, meaning: Meaning) -> Floats:
+    """BM25 again, with each query word weighted by its importance to the query's meaning."""
+    terms = evidence.terms
+    usual = fmean(meaning.importance.values() or [1.0])
+    weights = np.zeros(terms.shape[1])
+    for word, column in zip(content_words(evidence.text), terms.query, strict=True):
+        if column is not None:
+            weights[column] += meaning.importance.get(word, usual) * (terms.rarity[column] + 1)
+    columns = terms.query_columns
+    return 4 * relative(terms.saturated[:, columns] @ weights[columns])
+
+
+def neighbours(similarities: Floats, scores: Floats) -> Floats:
+    """How much better than a document its nearest neighbours score."""
+    count = min(_NEIGHBOURS, len(scores) - 1)
+    nearest = np.argpartition(-similarities, count - 1, axis=1)[:, :count]
+    nearness = np.maximum(np.take_along_axis(similarities, nearest, axis=1), 0)
+    return np.asarray((nearness * (scores[nearest] - scores[:, None])).sum(axis=1))
+
+
+def meaning_signals(evidence: Evidence, meaning: Meaning, trust: Floats) -> Signals:
+    signals = {"cosine": 10 * cosines(meaning), "key_words": key_words(evidence, meaning)}
+    if not terse(evidence.terms):
+        fused = relative(evidence.scores) + 3 * cosines(meaning)
+        alike = evidence.terms.similarities + meaning.similarities / 2
         signals["like_meaning"] = 8 * meaning.similarities @ trust
+        signals["neighbours"] = neighbours(alike, fused)
     return signals
