@@ -57,7 +57,7 @@ class Trial:
             about = pipeline.profiles.of(lookup.index).model.about
         if re.search(rf"(?<!\w){re.escape(self.collection.name)}(?!\w)", about):
             self.notices.append(
-                f"The model has seen this collection, and flatters any query it learnt from: {about}"
+                f"The model knows this collection, and flatters queries it learnt from: {about}"
             )
         return answers
 
