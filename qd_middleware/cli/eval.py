@@ -119,8 +119,10 @@ def eval(
                 advance=advance,
             )
         )
-    _show(report, as_json)
-    _save(report, html, csv, runs)
+    try:
+        _save(report, html, csv, runs)
+    finally:
+        _show(report, as_json)  # A file that cannot be written must not cost the results.
     if fail_on_regression and (regressions := report.regressions(tolerance)):
         drops = ", ".join(f"{each.system} by {-each.difference:.4f}" for each in regressions)
         print(f"qd: below the baseline on {report.measures[0]}: {drops}.", file=sys.stderr)

@@ -8,11 +8,10 @@ from qd_middleware.cluster.offline import checked, search_request
 from qd_middleware.errors import QdError
 from qd_middleware.evaluation.collection import examples
 from qd_middleware.evaluation.readers.qrels import Qrels
-from qd_middleware.language.fields import detect_fields, document_text
+from qd_middleware.language.snippets import snippet
 
 _BATCH = 1000
 _MOST_CHECKED = 20_000
-_SNIPPET = 240
 
 
 @dataclass(frozen=True)
@@ -65,12 +64,8 @@ class Lookup:
         ]
 
     async def snippets(self, ids: Iterable[str]) -> dict[str, str]:
-        snippets = {}
-        async for hit in self._fetch(sorted(ids), True):
-            source = hit.get("_source", {})
-            text = document_text(source, detect_fields([source]))
-            snippets[self.id_of(hit)] = " ".join(text[: _SNIPPET * 2].split())[:_SNIPPET]
-        return snippets
+        hits = self._fetch(sorted(ids), True)
+        return {self.id_of(hit): snippet(hit.get("_source", {})) async for hit in hits}
 
     async def _fetch(self, ids: list[str], source: list[str] | bool) -> AsyncIterator[Json]:
         # A field that was mapped dynamically holds its exact value under `.keyword`.

@@ -18,7 +18,6 @@ from qd_middleware.evaluation.systems import System
 from qd_middleware.evaluation.template import Template, choose_template
 from qd_middleware.evaluation.trec import restored
 from qd_middleware.pipeline import Pipeline, open_pipeline
-from qd_middleware.routing.registry import MODES
 from qd_middleware.settings import Settings
 
 Answers = dict[str, tuple[list[str], Outcome]]
@@ -51,7 +50,7 @@ class Trial:
         bodies = await self._bodies(system, lookup)
         settings = (system.settings or self.settings).naming(lookup.index)
         async with open_pipeline(settings, lookup.transport, offline=True) as pipeline:
-            _check_mode(system, pipeline)
+            pipeline.check_mode(system.mode or "auto")
             answers = await self._answer_all(pipeline, system, lookup, bodies)
             self.notices += pipeline.notices
             about = pipeline.profiles.of(lookup.index).model.about
@@ -90,13 +89,6 @@ class Trial:
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         return answers
-
-
-def _check_mode(system: System, pipeline: Pipeline) -> None:
-    """The proxy passes a search with an unknown mode, which here would look like "no change"."""
-    known = [*MODES, *pipeline.router.strategies]
-    if system.mode and not set(system.mode.split(",")) <= set(known):
-        raise QdError(f'System {system.name}: no mode "{system.mode}". Use {", ".join(known)}.')
 
 
 async def _answer(

@@ -156,7 +156,7 @@ async def test_a_search_that_the_cluster_refuses_names_its_topic(settings, shop)
 
 
 async def test_an_unknown_mode_is_refused(settings, shop):
-    with pytest.raises(QdError, match=r'no mode "semantc". Use .*semantic'):
+    with pytest.raises(QdError, match=r'"semantc" is unknown.*semantic'):
         await evaluate(settings, judged({"q": {"1": 1}}), shop, systems=[System("x", "semantc")])
 
 
@@ -189,3 +189,8 @@ async def test_a_system_follows_its_own_configuration(settings, shop, tmp_path):
 def test_a_wrong_system_is_refused(text):
     with pytest.raises(QdError):
         parse_system(text, Settings())
+
+
+async def test_a_snippet_sets_the_heading_apart(settings, shop):
+    report = await evaluate(settings, judged({"q": {"1": 1}}), shop, snippets=True)
+    assert report.snippets["2"] == "light bulb · fits a desk lamp"

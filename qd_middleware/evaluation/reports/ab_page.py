@@ -95,7 +95,7 @@ def _prediction(report: Report) -> Markup:
     ]
     plot = plots.scatter(marks, "Predicted difficulty", f"Baseline {measure} (low is hard)")
     tau = report.prediction_tau
-    note = "Coloured queries were rescued." + ("" if tau is None else f" Kendall's τ = {tau:.2f}.")
+    note = "Blue queries were rescued." + ("" if tau is None else f" Kendall's τ = {tau:.2f}.")
     return panel("Predicted against actual difficulty", plot, note)
 
 
@@ -121,7 +121,8 @@ def _explorer(report: Report) -> Markup:
     def listed(query: QueryResult) -> Listed:
         routed, before = query.systems["routed"], query.systems["baseline"].scores[measure]
         after = [query.systems[name].scores[measure] for name in others]
-        cells = [query.text, query.id, routed.label or "", _route(routed)]
+        topic = "" if query.id == query.text else query.id
+        cells = [query.text, topic, routed.label or "", _route(routed)]
         cells += [figure(routed.difficulty, ".2f"), f"{before:.3f}"]
         cells += [text for score in after for text in (f"{score:.3f}", f"{score - before:+.3f}")]
         sides = [

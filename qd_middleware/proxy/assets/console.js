@@ -15,7 +15,7 @@ function fact(label, ...content) {
   return element("div", "", element("small", "", label), element("span", "", ...content));
 }
 
-function verdict({ difficulty, label, route = [], reason, searches = 1, added_ms = 0 }) {
+function verdict({ difficulty, label, route = [], reason, remembered, searches = 1, added_ms = 0 }) {
   const steps = route.map((name) => element("span", "chip accent", name));
   return element(
     "div",
@@ -31,6 +31,7 @@ function verdict({ difficulty, label, route = [], reason, searches = 1, added_ms
     fact("Route", ...(steps.length ? steps : [element("span", "chip muted", "pass")])),
     reason && fact("Reason", element("span", "chip warn", spaced(reason))),
     fact("Cluster searches", element("b", "", searches)),
+    remembered && fact("Decision", element("span", "chip muted", "remembered")),
     fact("Added", element("b", "", `${added_ms.toFixed(0)} ms`)),
   );
 }

@@ -30,6 +30,11 @@ function movement(from, to) {
     : element("span", "chip down", `↓${to - from}`);
 }
 
+function headed(snippet) {
+  const [heading, ...rest] = snippet.split(" · ");
+  return rest.length ? [element("strong", "", heading), ` ${rest.join(" · ")}`] : [heading];
+}
+
 function hitList(ids, earlier, snippets, grades) {
   const items = ids.map((id, rank) => {
     const grade = grades?.get(id);
@@ -37,7 +42,7 @@ function hitList(ids, earlier, snippets, grades) {
       "li",
       grade > 0 ? "hit relevant" : "hit",
       element("b", "", rank + 1),
-      element("span", "", snippets.get(id) || id),
+      element("span", "", ...headed(snippets.get(id) || id)),
       grades && element("small", "", grade === undefined ? "unjudged" : `grade ${grade}`),
       earlier && movement(earlier.indexOf(id), rank),
     );
