@@ -1,0 +1,1 @@
+"""What the proxy costs, each path beside its reference."""

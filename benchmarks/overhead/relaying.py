@@ -1,0 +1,149 @@
+"""The rows about requests that are only relayed."""
+
+import json
+import re
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from statistics import median
+from urllib.parse import urlsplit
+
+from benchmarks.overhead.bench import Bench, Caller, Line, scratch_index, watching_memory
+from benchmarks.serving import serving
+from qd_middleware.cluster.messages import Request
+from qd_middleware.cluster.offline import checked
+from qd_middleware.errors import QdError
+from qd_middleware.processes import free_port, tethered
+
+_ROUNDS = 3
+_NDJSON = (("Content-Type", "application/x-ndjson"),)
+
+_NGINX = """
+daemon off; master_process off; pid nginx.pid; events {}
+http {
+    access_log off; keepalive_requests 10000000;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+    uwsgi_temp_path .; scgi_temp_path .;
+    upstream engine { server UPSTREAM; keepalive 64; keepalive_requests 10000000; }
+    server { listen 127.0.0.1:PORT; location / { LOCATION } }
+}
+"""
+_PASS = 'proxy_pass http://engine; proxy_http_version 1.1; proxy_set_header Connection "";'
+_CANNED = "default_type application/json; return 200 '{\"took\":1}';"
+
+_SEARCHES = """
+local requests, n = {}, 0
+function init(args)
+    for line in io.lines(args[1]) do
+        local path, body = line:match("(%S+) (.*)")
+        local headers = {["Content-Type"] = "application/json"}
+        requests[#requests + 1] = wrk.format("POST", path, headers, body)
+    end
+end
+function request() n = n % #requests + 1; return requests[n] end
+"""
+
+
+def _tool(name: str) -> str:
+    if path := shutil.which(name) or shutil.which(name, path="/usr/sbin"):
+        return path
+    raise QdError(f"{name} is missing. On Debian: apt-get install nginx-light wrk")
+
+
+@contextmanager
+def _nginx(upstream: str, location: str) -> Iterator[str]:
+    port = free_port()
+    config = _NGINX.replace("UPSTREAM", urlsplit(upstream).netloc).replace("PORT", str(port))
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "nginx.conf").write_text(config.replace("LOCATION", location))
+        with tethered([_tool("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as nginx:
+            while nginx.poll() is None:
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.02)
+            yield f"http://127.0.0.1:{port}"
+
+
+def _wrk(url: str, seconds: float, *script: str) -> float:
+    command = [_tool("wrk"), "-t1", "-c32", f"-d{max(1, round(seconds))}", "--timeout", "30", url]
+    report = subprocess.run([*command, *script], capture_output=True, text=True, check=True).stdout
+    rate = re.search(r"Requests/sec: +([\d.]+)", report)
+    if not rate or "Non-2xx" in report or "Socket errors" in report:
+        raise QdError(f"wrk met errors: {report}")
+    return float(rate[1])
+
+
+def _against_nginx(what: str, upstream: str, seconds: float, *script: str) -> Line:
+    options = ("--index", "qd-none", "--no-check")
+    with serving(upstream, *options) as proxy, _nginx(upstream, _PASS) as nginx:
+        _wrk(nginx, seconds, *script)  # For the engine's compiler.
+        rounds = [
+            [_wrk(url, seconds, *script) for url in (proxy.url, nginx)] for _ in range(_ROUNDS)
+        ]
+    ours, theirs = map(median, zip(*rounds, strict=True))
+    ratio = ours / theirs
+    figures = f"{ours:,.0f}/s", f"nginx {theirs:,.0f}/s", f"{ratio:.2f}"
+    return Line(f"Relayed, {what}", *figures, "0.6 or more", ratio >= 0.6)
+
+
+async def relay(bench: Bench) -> AsyncIterator[Line]:
+    with tempfile.TemporaryDirectory() as folder:
+        script, searches = Path(folder, "searches.lua"), Path(folder, "searches.txt")
+        script.write_text(_SEARCHES)
+        lines = (f"/{query.index}/_search {json.dumps(query.body())}\n" for query in bench.queries)
+        searches.write_text("".join(lines))
+        options = ("-s", str(script), "--", str(searches))
+        yield _against_nginx("searches", bench.upstream, bench.seconds, *options)
+    yield _against_nginx("GET /", bench.upstream, bench.seconds)
+    # The worst case: with an upstream that costs nothing, only the relays are compared.
+    with _nginx(bench.upstream, _CANNED) as canned:
+        yield _against_nginx("a canned reply", canned, bench.seconds)
+
+
+async def bulk(bench: Bench) -> AsyncIterator[Line]:
+    documents = (document for each in bench.collections.values() for document in each.documents())
+    lines = (b'{"index":{}}\n%b\n' % json.dumps(each.source()).encode() for each in documents)
+    batches = list(iter(lambda: b"".join(islice(lines, 500)), b""))
+
+    async def load(caller: Caller, index: str, batch: bytes) -> float:
+        timed = await caller.timed(Request("POST", f"/{index}/_bulk", _NDJSON, batch))
+        if checked(timed.reply)["errors"]:
+            raise QdError("The engine refused a document.")
+        return timed.ms
+
+    with bench.relay() as proxy:
+        async with Caller(proxy.url) as proxied, Caller(bench.upstream) as direct:
+            spent = {proxied: 0.0, direct: 0.0}
+            with scratch_index(bench.upstream) as index:
+                for n, batch in enumerate(batches * 2):
+                    for caller in (proxied, direct) if n % 2 else (direct, proxied):
+                        spent[caller] += await load(caller, index, batch)
+            megabytes = 2 * sum(map(len, batches)) / 2**20
+            ours, theirs = (1000 * megabytes / spent[caller] for caller in (proxied, direct))
+            figures = f"{ours:.1f} MB/s", f"direct {theirs:.1f} MB/s", f"{ours / theirs:.2f}"
+            yield Line("Bulk indexing", *figures, "0.9 or more", ours / theirs >= 0.9)
+
+            large = (b'{"index":{}}\n{"text":"%b"}\n' % (b"x" * 2**20)) * 90
+            with scratch_index(bench.upstream, {"enabled": False}) as index:
+                async with watching_memory(proxy) as sizes:
+                    await load(proxied, index, large)
+            added = max(sizes) - sizes[0]
+            figures = f"{max(sizes):.0f} MB", f"before {sizes[0]:.0f} MB", f"{added:+.1f} MB"
+            yield Line("Memory in a 90 MB _bulk", *figures, "under 20 MB", added < 20)
+
+
+async def start(bench: Bench) -> AsyncIterator[Line]:
+    waits = []
+    for _ in range(_ROUNDS):
+        started = time.perf_counter()
+        with serving(bench.upstream, "--index", ",".join(bench.collections), state=bench.state):
+            waits.append(time.perf_counter() - started)
+    wait = median(waits)
+    yield Line("Start until ready", f"{wait:.2f} s", "", f"{wait:.2f} s", "under 3 s", wait < 3)
