@@ -29,6 +29,8 @@ def save(tmp_path):
         ("q.csv", 'q1,solar panel\nq2,"paris, france"\nq3,wind\n'),
         ("q.csv", "Report;\n;\nUser;Search Term\nan;solar panel\nbo;paris, france\ncy;wind\n"),
         ("q.csv", 'query,docid,rating\nsolar panel,a,3\nsolar panel,b,\n"paris, france",,\nwind,,'),
+        ("q.tsv", "id\tkw\n1\tsolar panel\n2\tparis, france\n3\twind\n4\t\n"),
+        ("q.csv", "query;count\nsolar panel;1\nparis, france;2e1\nwind;3\nTotal;24\n"),
         ("q.jsonl", '{"text": "solar panel"}\n{"text": "paris, france"}\n{"text": "wind"}'),
         ("q.json", '["solar panel", "paris, france", "wind"]'),
     ],

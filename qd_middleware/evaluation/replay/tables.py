@@ -4,12 +4,13 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
 from qd_middleware.errors import QdError
 from qd_middleware.evaluation.readers.records import DOCUMENT_ID
-from qd_middleware.evaluation.readers.table import Row, Table, find_name, read_table
+from qd_middleware.evaluation.readers.table import Row, Table, find_name, parse_number, read_table
 from qd_middleware.evaluation.readers.text import Lines
 from qd_middleware.evaluation.replay.entries import BadLine, Click, Entry, Skipped, typed
 
@@ -22,8 +23,7 @@ _CLICK_NAMES = ("clicked", "clicked_id", "clicked_doc", "clicked_doc_id", "click
 _SAMPLE_LINES = 50
 _TITLE_LINES = 6
 _MOST = 0.8
-# A number, a time, or a code with a digit in it.
-_NOT_WORDS = re.compile(r"[\W\d_]*|(?=.*\d)\S+")
+_HIGHEST_COUNT = 10**12
 
 
 def table_entries(path: Path, lines: Lines, column: str | None) -> Iterator[Entry]:
@@ -43,8 +43,13 @@ def table_entries(path: Path, lines: Lines, column: str | None) -> Iterator[Entr
         raise QdError(f'{path}: no column is named "{column}". Check --column.')
     elif sample.header:
         position = None
+    elif numbered:
+        position = numbered - 1
     else:
-        position = numbered - 1 if numbered else _wordy_column(sample, rows)
+        position = _wordy_column(sample, rows)
+        # Words above a column of ids or counts are a header, though under names of its own.
+        if position is not None and not any(map(_is_code, rows[0].cells)):
+            head = [each for each in head if each[0] != rows[0].line or len(rows[0].cells) < 2]
     if position is None:
         return _listed(path, head, lines, names)
     return _tabled(table(chain(head, lines)), position, len(sample.header) or _width(rows))
@@ -52,6 +57,11 @@ def table_entries(path: Path, lines: Lines, column: str | None) -> Iterator[Entr
 
 def _width(rows: list[Row]) -> int:
     return Counter(len(row.cells) for row in rows).most_common(1)[0][0] if rows else 0
+
+
+def _is_code(cell: str) -> bool:
+    """A number, a time, or an id with a digit in it."""
+    return bool(re.fullmatch(r"[\W\d_]*|(?=.*\d)\S+", cell[:200]))
 
 
 def _wordy_column(table: Table, rows: list[Row]) -> int | None:
@@ -63,7 +73,7 @@ def _wordy_column(table: Table, rows: list[Row]) -> int | None:
     wordy = [
         position
         for position, cells in enumerate(zip(*full, strict=True))
-        if sum(1 for cell in cells if _NOT_WORDS.fullmatch(cell[:200])) < _MOST * len(cells)
+        if sum(map(_is_code, cells)) < _MOST * len(cells)
     ]
     if len(wordy) == 1:
         return wordy[0]
@@ -98,7 +108,7 @@ def _tabled(table: Table, position: int, width: int) -> Iterator[Entry]:
     index = table.column("index", "_index", "index_name")
     # Judgments, as Quepid exports them, have a row for each document of a query.
     judgments = table.column(*DOCUMENT_ID) is not None and click is None
-    previous = None
+    previous, so_far = None, 0
     for row in table.rows:
         place = f"{table.path}:{row.line}"
         try:
@@ -111,6 +121,9 @@ def _tabled(table: Table, position: int, width: int) -> Iterator[Entry]:
                 continue
             previous = text
             times = 1 if count is None else _count(row.cells[count])
+            if count is not None and times == so_far and text.lower().endswith("total"):
+                raise BadLine("the table's total")
+            so_far += times
             # A data frame's own row numbers are saved under "index" too.
             name = None if index is None or row.cells[index].isdecimal() else row.cells[index]
             clicked = None if click is None else row.cells[click]
@@ -123,7 +136,8 @@ def _tabled(table: Table, position: int, width: int) -> Iterator[Entry]:
 
 def _count(cell: str) -> int:
     """A count is whole, so a mark before three digits can only separate thousands."""
-    whole = re.fullmatch(r"(\d{1,12})(?:[.,]0{1,2})?", re.sub(r"[\s,.'’](?=\d{3}\b)", "", cell))
-    if not whole or not int(whole[1]):
-        raise BadLine("the count is not a whole number above 0")
-    return int(whole[1])
+    with suppress(QdError):
+        count = parse_number(re.sub(r"[\s,.'’](?=\d{3}\b)", "", cell), "")
+        if count.is_integer() and 1 <= count <= _HIGHEST_COUNT:
+            return int(count)
+    raise BadLine("the count is not a whole number above 0")

@@ -1,0 +1,173 @@
+"""Added latency, worker memory and cache size as an index grows.
+
+    python -m benchmarks.scale DATA --upstream URL [--documents 100000 1000000]
+
+DATA holds logs/*.tsv and collections/*/ (BEIR folders). Documents are generated from their word
+frequencies, on three shards, into indices that later runs reuse. The queries are the logs' own.
+
+Embedding a million documents would take hours. So the candidates of the timed queries get real
+vectors, and the cache is filled to one vector a document with random ones. Decisions and term
+statistics start cold, in the proxy and in the engine's request cache.
+"""
+
+import argparse
+import asyncio
+import random
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import lmdb
+import numpy as np
+import psutil
+import uvloop
+
+from benchmarks.serving import serving
+from qd_middleware.cache.embedded import VECTORS
+from qd_middleware.cache.opening import open_shared
+from qd_middleware.cluster.messages import Reply, Request, header
+from qd_middleware.cluster.offline import checked, client, credentials, search_request
+from qd_middleware.cluster.settings import UpstreamSettings
+from qd_middleware.cluster.upstream import Upstream
+from qd_middleware.evaluation.collection import load_documents
+from qd_middleware.evaluation.indexing import index_documents
+from qd_middleware.evaluation.readers.documents import Document
+from qd_middleware.evaluation.replay.log import query_texts
+from qd_middleware.evaluation.reports.grid import Grid, print_grids
+from qd_middleware.language.words import words
+from qd_middleware.pipeline import open_offline
+from qd_middleware.progress import counting
+from qd_middleware.settings import Settings
+
+WORDS_PER_DOCUMENT = 24
+RARE_SHARE = 0.02
+BLOCK = 10_000
+
+
+def frequencies(data: Path, queries: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Words and their shares: half as in prose, and half as in the logs, so that queries match."""
+    prose: Counter[str] = Counter()
+    for folder in sorted(data.glob("collections/*/")):
+        for document in islice(load_documents(folder), 2000):
+            prose.update(words(document.text))
+    asked = Counter(word for query in queries for word in words(query))
+    vocabulary = sorted(prose.keys() | asked.keys())
+    counts = np.array(
+        [[source[word] for word in vocabulary] for source in (prose, asked) if source]
+    )
+    return np.array(vocabulary, object), (counts / counts.sum(axis=1, keepdims=True)).mean(axis=0)
+
+
+def generate(vocabulary: np.ndarray, shares: np.ndarray, size: int) -> Iterator[Document]:
+    """Words are drawn independently. A tail of made-up ones keeps the vocabulary growing."""
+    generator = np.random.default_rng(0)
+    for start in range(0, size, BLOCK):
+        lengths = 1 + generator.poisson(WORDS_PER_DOCUMENT - 1, min(BLOCK, size - start))
+        drawn = generator.choice(vocabulary, lengths.sum(), p=shares)
+        rare = np.flatnonzero(generator.random(len(drawn)) < RARE_SHARE)
+        drawn[rare] = [f"x{rank:x}" for rank in generator.zipf(1.1, len(rare)) % 16**6]
+        for number, row in enumerate(np.split(drawn, lengths.cumsum()[:-1]), start):
+            yield Document(str(number), "", " ".join(row))
+
+
+def ensure_index(settings: Settings, index: str, size: int, data: Path, queries: list[str]) -> None:
+    with client(settings.upstream) as cluster:
+        if cluster.indices.exists(index=index):
+            if cluster.count(index=index)["count"] == size:
+                return
+            cluster.indices.delete(index=index)
+    documents = generate(*frequencies(data, queries), size)
+    with counting(f"Generating {index}", size) as advance:
+        index_documents(settings.upstream, index, documents, shards=3, advance=advance)
+
+
+async def fill_cache(settings: Settings, index: str, requests: list[Request], size: int) -> None:
+    generator = random.Random(0)
+    async with open_shared(settings.cache, settings.state_folder, 1) as store:
+        for _ in range(size // 100):
+            batch = {generator.randbytes(16): generator.randbytes(384) for _ in range(100)}
+            await store.keep_vectors(batch)
+    async with open_offline(settings) as pipeline:
+        await pipeline.fields(index, credentials())
+        with counting("Embedding candidates", len(requests)) as advance:
+            for request in requests:
+                checked((await pipeline.answer(request)).reply)
+                advance(1)
+
+
+async def timed(url: str, requests: list[Request]) -> tuple[np.ndarray, list[Reply]]:
+    """Milliseconds for each request, one at a time."""
+    times, replies = [], []
+    async with Upstream(UpstreamSettings((url,))) as server:
+        for request in requests:
+            started = time.perf_counter()
+            replies.append(await server.send(request))
+            times.append(1000 * (time.perf_counter() - started))
+            checked(replies[-1])
+    return np.array(times), replies
+
+
+def measure(settings: Settings, index: str, size: int, texts: list[str]) -> dict[str, str]:
+    url, state = settings.upstream.urls[0], settings.state_folder
+    requests = [search_request(index, {"query": {"match": {"text": text}}}) for text in texts]
+    asyncio.run(fill_cache(settings, index, requests, size))
+    uvloop.run(timed(url, requests))
+    direct, _ = uvloop.run(timed(url, requests))
+    with client(settings.upstream) as cluster:
+        cluster.indices.clear_cache(index=index, request=True, query=True)
+    with serving(url, "--index", index, state=state) as proxy:
+        [worker] = psutil.Process(proxy.process.pid).children()
+        idle = sum(worker.cpu_times()[:2])
+        proxied, replies = uvloop.run(timed(proxy.url, requests))
+        cpu = sum(worker.cpu_times()[:2]) - idle
+        memory = sum(each.rss for each in worker.memory_maps() if not each.path.endswith(".mdb"))
+    rescued = np.array([header(reply.headers, "x-qd-route") != "pass" for reply in replies])
+    late = np.mean([header(reply.headers, "x-qd-reason") == "deadline" for reply in replies])
+    added = proxied - direct
+    with lmdb.open(str(state / VECTORS), readonly=True) as cache:
+        vectors = cache.stat()["entries"] // 2  # A record and its place in the index.
+    return {
+        "Direct, median ms": f"{np.median(direct):.1f}",
+        "Added, median ms": f"{np.median(added):.1f}",
+        "Added, 95th percentile ms": f"{np.percentile(added, 95):.1f}",
+        "Added over direct, medians": f"{np.median(added) / np.median(direct):.1f}",
+        "Added over direct, means": f"{added.mean() / direct.mean():.1f}",
+        "The same, rescued only": f"{added[rescued].mean() / direct[rescued].mean():.1f}",
+        "Rescued": f"{rescued.mean():.0%}",
+        "Past the deadline": f"{late:.1%}",
+        "Worker CPU, ms a search": f"{1000 * cpu / len(requests):.1f}",
+        "Worker MB, beside the cache": f"{memory / 2**20:.0f}",
+        "Cache bytes a document": f"{(state / VECTORS / 'data.mdb').stat().st_size / vectors:.0f}",
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--upstream", required=True)
+    parser.add_argument("--documents", type=int, nargs="+", default=[100_000, 1_000_000])
+    parser.add_argument("--queries", type=int, default=150)
+    options = parser.parse_args()
+    logs = sorted(options.data.glob("logs/*.tsv"))
+    if not (logged := [text for log in logs for text in query_texts(log)]):
+        parser.error(f"no queries in {options.data}/logs/*.tsv")
+    distinct = sorted(set(logged))
+    texts = random.Random(0).sample(distinct, min(options.queries, len(distinct)))
+    columns = []
+    for size in options.documents:
+        with tempfile.TemporaryDirectory() as state:
+            index = f"qd-scale-{size}"
+            upstream = UpstreamSettings((options.upstream,))
+            settings = Settings(state=state, upstream=upstream).naming(index)
+            ensure_index(settings, index, size, options.data, logged)
+            columns.append(measure(settings, index, size, texts))
+    rows = [(name, *(column[name] for column in columns)) for name in columns[0]]
+    header_row = ("Documents", *(f"{size:,}" for size in options.documents))
+    print_grids(Grid(f"{len(texts)} distinct logged queries, one at a time", header_row, rows))
+
+
+if __name__ == "__main__":
+    main()
