@@ -4,15 +4,25 @@ import pkgutil
 import re
 
 from qd_middleware.errors import QdError
+from qd_middleware.routing.disambiguation import Disambiguation
 from qd_middleware.routing.expansion import Expansion
 from qd_middleware.routing.reformulation import Reformulation
+from qd_middleware.routing.relaxation import Relaxing
 from qd_middleware.routing.semantic import Semantic
+from qd_middleware.routing.spelling import Spelling
 from qd_middleware.routing.strategy import Stage, Strategy
 from qd_middleware.settings import Settings
 
 MODES = ("auto", "observe", "off", "always")
 
-_BUILT_IN: tuple[Strategy, ...] = (Reformulation(), Expansion(), Semantic())
+_BUILT_IN: tuple[Strategy, ...] = (
+    Spelling(),
+    Relaxing(),
+    Reformulation(),
+    Expansion(),
+    Semantic(),
+    Disambiguation(),
+)
 _registered: dict[str, Strategy] = {}
 
 
