@@ -90,6 +90,11 @@ def study(
     as_json: AsJson = False,
 ) -> None:
     """Run the two papers' experiments, on a live index or on files alone."""
+    if not (index or run or scores):
+        raise QdError("Say how well each topic was answered: give --index, --run or --scores.")
+    if run and not (collection or qrels):
+        raise QdError("A run needs judgments. Name a collection, or give --qrels.")
+
     import asyncio
 
     from qd_middleware.difficulty.definitions import parse_definition
@@ -103,8 +108,6 @@ def study(
     from qd_middleware.evaluation.template import Template
 
     settings = load_settings(config, state, upstream, ca_file, [index] if index else [])
-    if not (index or run or scores):
-        raise QdError("Say how well each topic was answered: give --index, --run or --scores.")
     design = Design(
         paper=paper,
         measures=measure or (),
@@ -135,8 +138,6 @@ def study(
         observed.add_texts(read_topics(topics, topic_field))
     elif run and qrels:
         observed.add_runs(run, read_qrels(qrels).qrels, design.measures_to_compute())
-    elif run:
-        raise QdError("A run needs judgments. Name a collection, or give --qrels.")
     if system:
         observed.keep_systems(system)
     _show(conduct(design, observed), per_system, as_json)

@@ -98,4 +98,4 @@ class _Walker:
         nodes = self.roots
         for _ in range(self.depth):
             nodes = following.take(nodes)
-        return self.weights @ self.shares.take(nodes - len(turns), axis=0)
+        return np.asarray(self.weights @ self.shares.take(nodes - len(turns), axis=0))

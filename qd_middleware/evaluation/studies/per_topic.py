@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import ir_measures
 
@@ -52,7 +53,7 @@ def measure_named(name: str) -> str | None:
     """The ir_measures name of "ap", "P@10" or trec_eval's "P_10"; None if it is no measure."""
     for spelling in (name, name.upper(), name.upper().replace("NDCG", "nDCG")):
         try:
-            measure = ir_measures.parse_measure(spelling)
+            measure: Any = ir_measures.parse_measure(spelling)
             measure.validate_params()
         except (NameError, ValueError, TypeError, AssertionError, KeyError):
             continue
@@ -81,7 +82,7 @@ def _listing(path: Path, lines: Lines, measure_first: bool) -> PerTopic:
 def _table(table: Table) -> PerTopic:
     found = PerTopic()
     named = table.column(*TOPIC_ID)
-    if named is None and any(re.fullmatch(r"-?\d*[.,]\d+", cell) for cell in table.header):
+    if named is None and table.header and table.header[0] and _NUMBER.fullmatch(table.header[-1]):
         raise QdError(f'{table.path}: no header row. Add one, and call the first column "topic".')
     id = named or 0
     group, system = table.column("topic"), table.column("system")
