@@ -1,1 +1,50 @@
-"""A proxy for Elasticsearch and OpenSearch that detects hard queries and rescues them."""
+"""A proxy for Elasticsearch and OpenSearch that detects hard queries and rescues them.
+
+The names here are the Python API. Each is imported on first use, to keep `qd` quick to start.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from qd_middleware.api import Middleware, Result
+    from qd_middleware.decision import Decision
+    from qd_middleware.errors import QdError
+    from qd_middleware.predictors.linguistic import analyze
+    from qd_middleware.routing.case import Case
+    from qd_middleware.routing.registry import register_strategy
+    from qd_middleware.routing.strategy import Proposal, Stage, Strategy
+
+__all__ = [
+    "Case",
+    "Decision",
+    "Middleware",
+    "Proposal",
+    "QdError",
+    "Result",
+    "Stage",
+    "Strategy",
+    "analyze",
+    "register_strategy",
+]
+
+_MODULES = {
+    "api": ("Middleware", "Result"),
+    "decision": ("Decision",),
+    "errors": ("QdError",),
+    "predictors.linguistic": ("analyze",),
+    "routing.case": ("Case",),
+    "routing.registry": ("register_strategy",),
+    "routing.strategy": ("Proposal", "Stage", "Strategy"),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

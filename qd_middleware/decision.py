@@ -85,7 +85,11 @@ class Answer(msgspec.Struct, frozen=True):
         """What the proxy adds to the reply. An `_msearch` has a value per item, split by ";"."""
         items = [decision.headers() for decision in self.decisions]
         names = dict.fromkeys(name for item in items for name in item)
-        joined = ((name, ";".join(item.get(name, "") for item in items)) for name in names)
+        joined = (
+            items[0].items()
+            if len(items) == 1
+            else ((name, ";".join(item.get(name, "") for item in items)) for name in names)
+        )
         # Clients and load balancers refuse a reply whose headers pass 8 KB or so.
         return tuple((name, value) for name, value in joined if len(value) <= _LONGEST_HEADER)
 

@@ -12,7 +12,7 @@ from qd_middleware.errors import ClusterUnreachable
 from qd_middleware.memory import Memory
 from qd_middleware.request import msearch
 from qd_middleware.request.plan import Plan
-from qd_middleware.request.replies import whole
+from qd_middleware.request.replies import failed_items, whole
 from qd_middleware.request.search import TextSearch
 
 
@@ -66,7 +66,7 @@ async def deliver_batch(cluster: Cluster, request: Request, verdicts: Sequence[V
     rewritten = {n: search for n, each in enumerate(verdicts) if (search := each.rewritten)}
     reply = await cluster.send(msearch.join(request, rewritten))
     if rewritten and reply.status not in BUSY:
-        failed = msearch.failed_items(reply) if reply.status == 200 else set(rewritten)
+        failed = failed_items(reply) if reply.status == 200 else set(rewritten)
         if withdrawn := rewritten.keys() & (failed or set()):
             kept = {n: search for n, search in rewritten.items() if n not in withdrawn}
             reply = await cluster.send(msearch.join(request, kept))

@@ -9,12 +9,10 @@ from qd_middleware.cluster.messages import Reply, Request
 from qd_middleware.cluster.offline import checked
 from qd_middleware.decision import Decision
 from qd_middleware.errors import QdError
-from qd_middleware.language.fields import detect_fields, document_text
+from qd_middleware.language.snippets import snippet
 from qd_middleware.pipeline import Pipeline
 from qd_middleware.predictors.catalogue import PREDICTORS
 from qd_middleware.predictors.evidence import Need
-
-_SNIPPET = 200
 
 
 class Hit(msgspec.Struct, frozen=True):
@@ -47,10 +45,6 @@ async def explain(pipeline: Pipeline, request: Request, mode: str | None = None)
 
 def _hits(reply: Reply) -> list[Hit]:
     hits = checked(reply).get("hits", {}).get("hits", [])
-    sources = [hit.get("_source", {}) for hit in hits]
-    fields = detect_fields(sources)
-    texts = (" ".join(document_text(source, fields).split())[:_SNIPPET] for source in sources)
     return [
-        Hit(hit.get("_id", ""), hit.get("_score"), text)
-        for hit, text in zip(hits, texts, strict=True)
+        Hit(hit.get("_id", ""), hit.get("_score"), snippet(hit.get("_source", {}))) for hit in hits
     ]

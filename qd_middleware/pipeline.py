@@ -1,7 +1,9 @@
 """The one pipeline that the proxy, the commands and the Python API all run."""
 
 import asyncio
+import dataclasses
 import logging
+import os
 import time
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -14,7 +16,7 @@ from qd_middleware import steps
 from qd_middleware.cache.opening import open_store
 from qd_middleware.cache.store import MemoryStore, Store
 from qd_middleware.cluster.layout import Layouts, survey
-from qd_middleware.cluster.messages import Headers, Reply, Request, Transport, header
+from qd_middleware.cluster.messages import Reply, Request, Transport, header
 from qd_middleware.cluster.offline import Patient
 from qd_middleware.cluster.searcher import Cluster, Searcher
 from qd_middleware.cluster.upstream import Upstream
@@ -51,12 +53,11 @@ class Pipeline:
         settings: Settings,
         transport: Transport,
         store: Store,
-        vectors: Vectors | None,
         offline: bool,
     ) -> None:
         self.settings = settings
         self.transport = transport
-        self.vectors = vectors
+        self.vectors: Vectors | None = None
         self.profiles = Profiles(settings)
         self.router = Router(strategies_for(settings))
         self.notices: list[str] = []
@@ -100,10 +101,10 @@ class Pipeline:
     async def predict(self, request: Request, names: Iterable[str]) -> dict[str, float]:
         return await self.case(request).predict(names)
 
-    async def fields(self, index: str, headers: Headers) -> tuple[str, ...]:
+    async def fields(self, index: str) -> tuple[str, ...]:
         """The index's text fields. Detected ones are saved, so that the proxy reads the same."""
         own = self.settings.index[self.settings.entry_for(index) or index]
-        return await survey(self.transport, self.profiles, index, own, headers)
+        return await survey(self.transport, self.profiles, index, own)
 
     def check_mode(self, mode: str) -> None:
         if not self._knows(mode):
@@ -113,13 +114,19 @@ class Pipeline:
     def _knows(self, mode: str) -> bool:
         return mode in MODES or self.router.strategies.keys() >= set(mode.split(","))
 
-    def case(self, request: Request) -> Case:
-        """A fresh case with no deadline, for the offline commands."""
+    def case(self, request: Request, *, trusting: bool = False) -> Case:
+        """A fresh case with no deadline, for the offline commands.
+
+        A `trusting` one uses the embedder even where calibration found that it does not suit.
+        """
         search = read(request)
         if isinstance(search, Abstention):
             raise QdError(f"This request is not a text search that qd reads: {search.reason}.")
         own = self.settings.index.get(self.settings.entry_for(search.index) or "", IndexSettings())
-        return self._case(search, own, None)
+        case = self._case(search, own, None)
+        if trusting:
+            case.profile = dataclasses.replace(case.profile, embedder_suits=True)
+        return case
 
     def _case(self, search: TextSearch, own: IndexSettings, deadline: float | None) -> Case:
         searcher = Searcher(self._cluster, search, deadline)
@@ -224,16 +231,23 @@ def _ms_since(start: float) -> float:
 
 @asynccontextmanager
 async def open_pipeline(
-    settings: Settings, transport: Transport | None = None, *, offline: bool = False
+    settings: Settings,
+    transport: Transport | None = None,
+    *,
+    offline: bool = False,
+    private: bool = False,
 ) -> AsyncIterator[Pipeline]:
-    """An `offline` pipeline has no deadline, sheds nothing and remembers no decision."""
+    """An `offline` pipeline has no deadline, sheds nothing and remembers no decision.
+
+    A `private` one keeps its decisions to itself, and shares only vectors.
+    """
     async with AsyncExitStack() as stack:
         transport = transport or await stack.enter_async_context(Upstream(settings.upstream))
         store = await stack.enter_async_context(open_store(settings.cache, settings.state_folder))
-        pipeline = Pipeline(settings, transport, store, None, offline)
+        pipeline = Pipeline(settings, transport, MemoryStore() if private else store, offline)
         try:
             embedder = await asyncio.to_thread(Embedder, settings.embedder)
-            pipeline.vectors = Vectors(embedder, store)
+            pipeline.vectors = Vectors(embedder, store, (os.cpu_count() or 1) if offline else 1)
             stack.push_async_callback(pipeline.vectors.close)
         except QdError as error:
             pipeline.notices.append(f"{error} Going on without `semantic`.")

@@ -26,14 +26,16 @@ class EmbedderSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Put before queries, for models that were trained with one."""
     document_prefix: str = ""
     """Put before documents, likewise."""
+    english_only: bool = True
+    """Reorder only hits that are in English. Turn it off for a multilingual model."""
 
 
 class IndexSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     mode: str = "auto"
     """What a request without `X-QD-Mode` gets."""
-    effort: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.62
-    """Trades cost for quality: at most about this share of queries is reordered."""
-    strategies: tuple[str, ...] = ("expansion", "semantic")
+    effort: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.55
+    """Trades cost for quality: about this share of queries is reordered."""
+    strategies: tuple[str, ...] = ("spelling", "relaxation", "expansion", "semantic")
     """The strategies that the router may choose."""
     routes: dict[str, tuple[str, ...]] = {}
     """Fixed routes by class, or "*" for every class. An empty list means pass."""

@@ -41,6 +41,8 @@ async def decide(case: Case, mode: str, router: Router, memory: Memory, load: Ad
         with load.admit():
             if not widened:
                 await predict(case)
+            if selective and case.label == "very_easy" and not (widened or search.wants_senses):
+                return
             if obstacle := await case.obstacle():
                 case.reason = obstacle
             else:

@@ -15,7 +15,7 @@ from elasticsearch import ApiError, TransportError, helpers
 from qd_middleware.cache.opening import open_shared
 from qd_middleware.cache.store import Store
 from qd_middleware.cluster.messages import Json
-from qd_middleware.cluster.offline import client, credentials, refusal
+from qd_middleware.cluster.offline import client, refusal
 from qd_middleware.cluster.size import document_count
 from qd_middleware.errors import QdError
 from qd_middleware.language.embedder import Embedder
@@ -84,7 +84,7 @@ async def _survey(settings: Settings, index: str) -> tuple[int, tuple[str, ...]]
     async with open_offline(settings.naming(index)) as pipeline:
         if not (total := await document_count(pipeline.transport, index)):
             return 0, ()
-        fields = await pipeline.fields(index, credentials())
+        fields = await pipeline.fields(index)
     if not fields:
         raise QdError(f'Found no text in the _source of "{index}". Set `fields` for it in qd.toml.')
     return total, fields

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import msgspec
 
 from qd_middleware.cache.recent import Recent
-from qd_middleware.cluster.messages import Headers, Transport
+from qd_middleware.cluster.messages import Transport
 from qd_middleware.cluster.offline import checked, search_request
 from qd_middleware.cluster.searcher import Searcher
 from qd_middleware.difficulty.profile import Fields, Profiles
@@ -51,11 +51,10 @@ class Layouts:
 
 
 async def survey(
-    transport: Transport, profiles: Profiles, index: str, settings: IndexSettings, headers: Headers
+    transport: Transport, profiles: Profiles, index: str, settings: IndexSettings
 ) -> tuple[str, ...]:
     """Detect the text fields from a sample of the whole index, and save them."""
     request = search_request(index, {"size": _SAMPLE, "_source": ["*"]})
-    request = msgspec.structs.replace(request, headers=(request.headers[0], *headers))
     sources = [h.get("_source", {}) for h in checked(await transport.send(request))["hits"]["hits"]]
     # Saving also marks earlier decisions, which may have lacked vectors, as outdated.
     fields = settings.fields or detect_fields(sources)

@@ -1,5 +1,6 @@
 """Side requests: plain searches in the caller's name, within a deadline and a budget."""
 
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,15 +12,18 @@ import xxhash
 from numpy.typing import NDArray
 
 from qd_middleware.cache.recent import Recent
-from qd_middleware.cluster.messages import Json, Reply, Request, Transport
+from qd_middleware.cluster.messages import Json, Reply, Request, Transport, header
 from qd_middleware.errors import ClusterUnreachable, GiveUp
 from qd_middleware.language.fields import document_text
 from qd_middleware.request.search import TextSearch
 
 BUSY = (429, 503)
 _PAUSE_SECONDS = 1.0
-_MOST_SEARCHES = 10
+_MOST_SEARCHES = 16
 _COUNT_SECONDS = 300
+# Lucene dropped BM25's constant factor, k1 + 1. Elasticsearch keeps it, as OpenSearch did before 3.
+_PLAIN_BM25 = re.compile(r"OpenSearch/(?![12]\.)")
+_LEGACY_BM25 = 2.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +50,8 @@ class Cluster:
         self._transport = transport
         self._pause = _PAUSE_SECONDS if pause else 0.0
         self._busy_until = 0.0
+        self.score_unit = 1.0
+        """What its BM25 scores are multiplied by, as the last reply's headers tell."""
         self.counts: Recent[bytes, int] = Recent(100_000, _COUNT_SECONDS)
 
     @property
@@ -57,6 +63,9 @@ class Cluster:
         reply = await self._transport.send(request)
         if reply.status in BUSY:
             self._busy_until = time.monotonic() + self._pause
+        elif reply.status == 200:
+            plain = _PLAIN_BM25.match(header(reply.headers, "x-opensearch-version") or "")
+            self.score_unit = 1.0 if plain else _LEGACY_BM25
         return reply
 
 
@@ -102,6 +111,11 @@ class Searcher:
         self.deadline = deadline
         """By `time.monotonic`. None in offline runs."""
         self.sent = 0
+
+    @property
+    def score_unit(self) -> float:
+        """Dividing the text's scores by this takes out boosts and the engine's own constant."""
+        return self._cluster.score_unit * self._search.weight
 
     async def search(self, body: Json) -> Json:
         """Any search. The body must carry the caller's filters: see `visible`."""

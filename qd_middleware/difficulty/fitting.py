@@ -12,11 +12,13 @@ from scipy.stats import rankdata
 from qd_middleware.difficulty.model import Head, Model, Values
 from qd_middleware.difficulty.observation import Observation
 from qd_middleware.predictors.evidence import Floats
+from qd_middleware.routing.gain import dcg
+from qd_middleware.routing.ordering import Order
 
-_DISCOUNTS = 1 / np.log2(np.arange(10) + 2)
 # The pull toward the starting weights. A small set of queries gets more, as if so many queries
 # had agreed with those weights.
-_RANKING_PULL, _HEAD_PULL = 0.15, 0.02
+_RANKING_PULL = 0.15
+_HEAD_PULL: dict[Head, float] = {"screen": 0.5, "difficulty": 0.5, "gain": 0.03}
 _PRIOR_QUERIES = 100
 
 
@@ -31,14 +33,10 @@ class Judged:
     @classmethod
     def of(cls, observation: Observation, qrels: Mapping[str, int]) -> "Judged":
         grades = np.array([max(qrels.get(id, 0), 0) for id in observation.ids], float)
-        return cls(observation, grades, _dcg(np.sort(np.maximum([*qrels.values()], 0))[::-1]))
+        return cls(observation, grades, dcg(np.sort(np.maximum([*qrels.values()], 0))[::-1]))
 
-    def ndcg(self, order: Sequence[int] | np.typing.NDArray[np.intp] | None = None) -> float:
-        return _dcg(self.grades if order is None else self.grades[order]) / (self.ideal or 1)
-
-
-def _dcg(grades: Floats) -> float:
-    return float(grades[:10] @ _DISCOUNTS[: len(grades)])
+    def ndcg(self, order: Order | None = None) -> float:
+        return dcg(self.grades if order is None else self.grades[order]) / (self.ideal or 1)
 
 
 def fit(start: Model, collections: Sequence[Sequence[Judged]]) -> Model:
@@ -125,7 +123,7 @@ def _fit_head(
         inputs += [[scaled.centred(name, row) for name in names] for row in each]
         shares += [_share(len(each))] * len(each)
     weighted = np.array(inputs).T * (np.array(shares) / sum(shares))
-    prior, pull = np.array([*start.heads[head].values()]), _pull(_HEAD_PULL, rows)
+    prior, pull = np.array([*start.heads[head].values()]), _pull(_HEAD_PULL[head], rows)
     fitted = np.linalg.solve(
         weighted @ np.array(inputs) + pull * np.eye(len(names)),
         weighted @ np.concatenate(targets) + pull * prior,

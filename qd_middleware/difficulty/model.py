@@ -1,7 +1,9 @@
 """The model file: plain, versioned data."""
 
 import math
+import statistics
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, Self
 
@@ -16,6 +18,8 @@ Values = Mapping[str, float]
 Head = Literal["screen", "difficulty", "gain"]
 HEADS: tuple[Head, ...] = ("screen", "difficulty", "gain")
 _WEIGHTED = {"reformulation", "expansion", "semantic"}
+SETTLED = 0.27
+"""The share of queries that the screen settles as easy, unless `effort` is very high or low."""
 QUARTILES = ("very_hard", "hard", "easy", "very_easy")
 
 
@@ -67,6 +71,8 @@ class Model(msgspec.Struct, frozen=True, omit_defaults=True):
     """For each input, and for each head's sum."""
     ranking: dict[str, dict[str, float]]
     """The weight of each signal, by strategy."""
+    drawn: dict[str, float] = {}
+    """Predictors' medians over queries drawn from the documents that it was trained on."""
     classifier: Classifier | None = None
     """When there is one, it gives the difficulty and the class in place of the second head."""
 
@@ -118,8 +124,34 @@ class Model(msgspec.Struct, frozen=True, omit_defaults=True):
         names = dict.fromkeys(name for weights in self.heads.values() for name in weights)
         inputs = {name: Scale.of(row.get(name, math.nan) for row in rows) for name in names}
         model = self._with(inputs)
-        return model._with({h: Scale.of(model.total(h, row) for row in rows) for h in HEADS})
+        for head in HEADS:
+            if head == "gain":  # The router only sees what the screen lets through.
+                rows = [row for row in rows if model.score("screen", row) >= SETTLED]
+            model = model._with({head: Scale.of(model.total(head, row) for row in rows)})
+        return model
+
+    def shifted_by(self, rows: Sequence[Values]) -> "Model":
+        """This model moved to an index, given queries drawn from its documents.
+
+        Drawn queries are easier than people's, so their percentiles would mislead. What carries
+        over is how far they lie from those drawn from the training collections.
+        """
+        moved = {}
+        for name, here in medians(rows).items():
+            if (there := self.drawn.get(name, 0)) > 0 and here > 0 and name in self.scales:
+                scale = self.scales[name]
+                moved[name] = Scale([v * here / there for v in scale.values], scale.percentiles)
+        return self._with(moved)
 
     def _with(self, scales: Mapping[str, Scale | None]) -> "Model":
         known = {name: scale for name, scale in scales.items() if scale}
         return msgspec.structs.replace(self, scales=self.scales | known)
+
+
+def medians(rows: Sequence[Values]) -> dict[str, float]:
+    known: defaultdict[str, list[float]] = defaultdict(list)
+    for row in rows:
+        for name, value in row.items():
+            if math.isfinite(value):
+                known[name].append(value)
+    return {name: statistics.median(values) for name, values in known.items()}

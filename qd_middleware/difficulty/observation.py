@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from qd_middleware.predictors.evidence import Need
+from qd_middleware.predictors.evidence import Floats, Need
 from qd_middleware.routing import expansion, reformulation, semantic
 from qd_middleware.routing.case import Case
-from qd_middleware.routing.gain import prospects
+from qd_middleware.routing.gain import PROSPECTS, prospects
 from qd_middleware.routing.ordering import Guard, Order
-from qd_middleware.routing.signals import Signals, combine
+from qd_middleware.routing.signals import Signals, combine, cosines
 
 Weights = Mapping[str, Mapping[str, float]]
 
@@ -22,15 +22,16 @@ class Observation:
     signals: dict[str, Signals] = field(default_factory=dict)
     """By strategy. Empty where the pool cannot be reordered."""
     guard: Guard | None = None
+    cosines: Floats | None = None
 
     def rescued(self, weights: Weights) -> tuple[Order | None, dict[str, float]]:
         """The order that the default rescue would give, and all that the router would know."""
         if self.guard is None:
-            return None, self.values
+            return None, self.values | dict.fromkeys(PROSPECTS, 0.0)
         last = "semantic" if "semantic" in self.signals else "expansion"
         ranking = combine(self.signals[last], weights[last])
         order = self.guard.order(ranking)
-        return order, self.values | prospects(ranking, order)
+        return order, self.values | prospects(ranking, order, self.cosines)
 
 
 async def observe(case: Case, predictors: Iterable[str]) -> Observation:
@@ -44,4 +45,6 @@ async def observe(case: Case, predictors: Iterable[str]) -> Observation:
         expanded = combine(signals["expansion"], case.profile.model.ranking["expansion"])
         signals["semantic"] = semantic.signals(evidence, meaning, expanded)
         signals["reformulation"] = reformulation.signals(evidence, meaning)
-    return Observation(values, ids, signals, Guard.of(evidence))
+    return Observation(
+        values, ids, signals, Guard.of(evidence), cosines(meaning) if meaning else None
+    )

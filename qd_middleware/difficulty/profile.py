@@ -27,8 +27,13 @@ class Calibration(msgspec.Struct, frozen=True):
 
     format: Literal[1]
     rows: list[dict[str, float]]
+    drawn: bool
+    """True if the queries were drawn from the documents."""
     embedder_suits: bool
     """False if the embedder proved unable to read this index."""
+
+    def applied_to(self, model: Model) -> Model:
+        return model.shifted_by(self.rows) if self.drawn else model.scaled_to(self.rows)
 
 
 class Fields(msgspec.Struct, frozen=True):
@@ -112,7 +117,7 @@ def _load(*found: tuple[Path, float] | None) -> Profile:
     calibration = read(found[1], Calibration, "calibrate")
     fields = read(found[2], Fields, "warm")
     return Profile(
-        model.scaled_to(calibration.rows) if calibration else model,
+        calibration.applied_to(model) if calibration else model,
         calibration.embedder_suits if calibration else True,
         fields.fields if fields else (),
         min(max((place[1] for place in found if place), default=0.0), time.time()),

@@ -35,6 +35,7 @@ class Embedder:
         from tokenizers import Tokenizer
 
         self._settings = settings
+        self.english_only = settings.english_only
         if settings.model == "none":
             raise QdError('The embedder is turned off: embedder.model is "none".')
         options = onnxruntime.SessionOptions()

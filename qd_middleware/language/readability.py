@@ -16,6 +16,8 @@ def english_share(texts: Sequence[str]) -> float:
     return sum(map(_is_word, opening)) / max(len(opening), 1)
 
 
-def readable(query: str, texts: Sequence[str]) -> bool:
+def readable(query: str, texts: Sequence[str], english_only: bool) -> bool:
     """False for another language, or for part numbers, in the query's top hits."""
-    return any(word.isalpha() for word in words(query)) and english_share(texts[:10]) >= _ENGLISH
+    if not any(texts) or not any(word.isalpha() for word in words(query)):
+        return False
+    return not english_only or english_share(texts[:10]) >= _ENGLISH

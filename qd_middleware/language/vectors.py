@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import starmap
 
 from qd_middleware.cache.recent import Recent
 from qd_middleware.cache.store import Store
@@ -20,12 +21,12 @@ _OPENING_TOKENS = 32
 class Vectors:
     """Queries, a waiting search's documents and the backlog each have a thread of their own."""
 
-    def __init__(self, embedder: Embedder, store: Store) -> None:
+    def __init__(self, embedder: Embedder, store: Store, threads: int = 1) -> None:
         self.embedder = embedder
         self._store = store
         self._for_queries = ThreadPoolExecutor(1, "qd-query")
         self._for_waiting = ThreadPoolExecutor(1, "qd-waiting", _give_way, (5,))
-        self._for_backlog = ThreadPoolExecutor(1, "qd-backlog", _give_way, (19,))
+        self._for_backlog = ThreadPoolExecutor(threads, "qd-backlog", _give_way, (19,))
         self._openings: Recent[bytes, bytes] = Recent(10_000)
         self._backlog: dict[bytes, str] = {}
         self._draining: asyncio.Task[None] | None = None
@@ -47,7 +48,8 @@ class Vectors:
         if not missing:
             return found
         if until is None:
-            made = {key: await self._embed(key, text) for key, text in missing.items()}
+            vectors = await asyncio.gather(*starmap(self._embed, missing.items()))
+            made = dict(zip(missing, vectors, strict=True))
             return [vector or made[key] for key, vector in zip(keys, found, strict=True)]
         try:
             await self._embed_openings(missing, until)

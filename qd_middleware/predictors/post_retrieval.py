@@ -45,6 +45,12 @@ def top_score(evidence: Evidence) -> float:
 
 
 @predictor(Need.TOP_SCORES)
+def top_per_word(evidence: Evidence) -> float:
+    """The best score for each word of the query: low when the top hit matches only a few."""
+    return float(evidence.scores[0]) / len(evidence.words)
+
+
+@predictor(Need.TOP_SCORES)
 def page_filled(evidence: Evidence) -> float:
     """How much of a page of ten the hits fill."""
     return len(evidence.scores[:10]) / 10
@@ -89,7 +95,7 @@ def top_over_idf(evidence: Evidence) -> float:
     """The best score over the sum of BM25's IDFs: how near it comes to a perfect match."""
     size, frequencies = evidence.statistics.documents, evidence.statistics.frequencies
     idfs = np.log1p((size - frequencies + 0.5) / (frequencies + 0.5))
-    return float(evidence.scores[0] / idfs.sum())
+    return float(evidence.scores[0] / (idfs.mean() * len(evidence.words)))
 
 
 @predictor(Need.POOL)

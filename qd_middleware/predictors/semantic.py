@@ -26,6 +26,12 @@ def _of_whole_pool(evidence: Evidence, value: float) -> float:
 
 
 @predictor(_NEEDS)
+def first_similarity(evidence: Evidence) -> float:
+    """The cosine between the query and its top hit."""
+    return float(_cosines(evidence)[0])
+
+
+@predictor(_NEEDS)
 def top_similarity(evidence: Evidence) -> float:
     """The mean cosine between the query and its top five hits."""
     return float(_cosines(evidence)[:5].mean())

@@ -3,7 +3,6 @@
 import asyncio
 import math
 import re
-import time
 from collections.abc import Awaitable, Iterable
 from functools import cached_property
 
@@ -29,7 +28,7 @@ from qd_middleware.request.search import TextSearch
 from qd_middleware.routing.strategy import Proposal
 from qd_middleware.settings import IndexSettings
 
-_MOST_COUNTED = 100
+_MOST_COUNTED = 64
 _TO_FINISH = 0.02
 """Seconds of the deadline that embedding leaves for ranking."""
 
@@ -52,7 +51,7 @@ class Case:
         self.profile = profile
         self.searcher = searcher
         self._layouts = layouts
-        self._vectors = vectors
+        self.vectors = vectors
         self.forced = False
         """The caller or a rule asked for the strategy: act wherever the promises allow."""
         self.easy = False
@@ -83,7 +82,7 @@ class Case:
         if self.search.reply_holds_total:
             self._matches = glance.total
         if self.search.reply_holds_top:
-            self._evidence.scores = np.array(glance.scores, np.float64) / self.search.weight
+            self._evidence.scores = np.array(glance.scores, np.float64) / self.searcher.score_unit
             self._gathered |= Need.TOP_SCORES
 
     def shown(self, word: str) -> bool:
@@ -119,7 +118,7 @@ class Case:
             layout = await self._layouts.of(self.search.index, self.settings, self.searcher)
             query = self.search.probe_query
             self._pool = await self.searcher.pool(query, layout.window, layout.fields)
-            self._evidence.scores = self._pool.scores / self.search.weight
+            self._evidence.scores = self._pool.scores / self.searcher.score_unit
             self._gathered |= Need.TOP_SCORES
         return self._pool
 
@@ -188,8 +187,7 @@ class Case:
             return "few_hits"
         if not any(texts):
             return "no_text_in_source"
-        suits = self.profile.embedder_suits and readable(self._evidence.text, texts)
-        return None if suits or self.forced else "unreadable_text"
+        return None if self.forced or await self._readable() else "unreadable_text"
 
     async def predict(self, names: Iterable[str]) -> dict[str, float]:
         """Some predictors, with only their evidence gathered."""
@@ -202,25 +200,29 @@ class Case:
 
     async def evidence(self, needs: Need) -> Evidence:
         evidence, missing = self._evidence, needs & ~self._gathered
-        query = None
-        if Need.MEANING in missing and self._vectors and self.profile.embedder_suits:
-            query = self._vectors.query(evidence.text)  # It runs while the cluster searches.
+        if not missing:
+            return evidence
+        # These two run while the cluster searches for the pool.
+        query: asyncio.Future[Query] | None = None
+        statistics: asyncio.Future[Statistics] | None = None
+        if Need.MEANING in missing and self.vectors and self.profile.embedder_suits:
+            query = self.vectors.query(evidence.text)
+        if Need.STATISTICS in missing:
+            statistics = asyncio.ensure_future(self._statistics(evidence.words[:_MOST_COUNTED]))
         try:
             if missing & ~(Need.STATISTICS | Need.PARSE):
                 texts = [document.text for document in (await self.pool()).documents]
                 if missing & ~Need.TOP_SCORES and self.lacks(Need.POOL):
                     evidence.terms = Terms(evidence.text, texts)
                     self._gathered |= Need.POOL
-                if query:
+                if query and await self._readable():
                     evidence.meaning = await self._meaning(query, texts)
+            if statistics:
+                evidence.statistics = await statistics
         finally:
-            if query:
-                query.cancel()
-        if Need.STATISTICS in missing:
-            frequencies = await self.searcher.frequencies(evidence.words[:_MOST_COUNTED])
-            evidence.statistics = Statistics(
-                await self.searcher.size(), np.array(frequencies, float)
-            )
+            for job in (query, statistics):
+                if job and not job.cancel() and not job.cancelled():
+                    job.exception()  # Marks it as seen: the first failure is the one raised.
         if Need.BACKGROUND in missing:
             evidence.background = await self._background(evidence)
         if Need.FEEDBACK in missing:
@@ -230,16 +232,23 @@ class Case:
         self._gathered |= needs
         return evidence
 
+    async def _statistics(self, words: list[str]) -> Statistics:
+        frequencies = await self.searcher.frequencies(words)
+        return Statistics(await self.searcher.size(), np.array(frequencies, float))
+
+    async def _readable(self) -> bool:
+        texts = [document.text for document in (await self.pool()).documents]
+        english = self.vectors is None or self.vectors.embedder.english_only
+        return self.profile.embedder_suits and readable(self._evidence.text, texts, english)
+
     async def _meaning(self, query: Awaitable[Query], texts: list[str]) -> Meaning | None:
-        if not self._vectors or not readable(self._evidence.text, texts):
-            return None
+        assert self.vectors
         deadline = self.searcher.deadline
-        until = None if deadline is None else max(deadline - _TO_FINISH, time.monotonic())
-        packed = await self._vectors.documents(texts, until)
+        packed = await self.vectors.documents(texts, deadline and deadline - _TO_FINISH)
         known = np.array([bool(v and text) for v, text in zip(packed, texts, strict=True)])
         if known.sum() < min(3, len(texts)):
             return None
-        blank = bytes(self._vectors.embedder.dimensions)
+        blank = bytes(self.vectors.embedder.dimensions)
         documents, asked = unpack([vector or blank for vector in packed]), await query
         return Meaning(asked.vector, documents, known, asked.importance)
 

@@ -4,18 +4,20 @@ from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
+from qd_middleware.difficulty.model import SETTLED
 from qd_middleware.errors import GiveUp
 from qd_middleware.memory import Memory, Reading
 from qd_middleware.predictors.evidence import Need
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.gain import prospects
 from qd_middleware.routing.ordering import Guard, pins
+from qd_middleware.routing.signals import cosines
 from qd_middleware.routing.strategy import Proposal, Stage, Strategy
 
 
 def settled_share(effort: float) -> float:
     """The share of queries that their top ten scores settle as easy."""
-    return max(1 - 2 * effort, 0.8 * (1 - effort))
+    return min(1 - effort, max(SETTLED, 1 - 2 * effort))
 
 
 class Router:
@@ -62,19 +64,21 @@ class Router:
             if selective and not case.plan.pins:
                 case.undo_ranking(widened_by)
 
-    async def gain_inputs(self, case: Case) -> dict[str, float]:
-        order = Guard.of(await case.evidence(Need.POOL)).order(case.ranking)
-        values = prospects(case.ranking, order)
+    async def _gain_inputs(self, case: Case) -> dict[str, float]:
+        evidence = await case.evidence(Need.POOL)
+        order, meaning = Guard.of(evidence).order(case.ranking), evidence.meaning
+        values = prospects(case.ranking, order, cosines(meaning) if meaning else None)
         wanted = case.profile.model.heads["gain"].keys() - values.keys() - case.values.keys()
         return case.values | await case.predict(wanted) | values
 
     async def _worthwhile(self, case: Case) -> bool:
         if case.search is not case.original:  # Its first pass failed the user, whatever the score.
             return True
-        gain = case.profile.model.score("gain", await self.gain_inputs(case))
-        needed = 1 - case.settings.effort
+        gain = case.profile.model.score("gain", await self._gain_inputs(case))
+        effort = case.settings.effort
+        needed = 1 - effort / max(1 - settled_share(effort), 1e-9)
         case.notes["router"] = (
-            f"Reordering promises more here than for {gain:.0%} of queries; it takes {needed:.0%}."
+            f"Expected gain: percentile {gain * 100:.0f}. A rescue needs {needed * 100:.0f}."
         )
         return gain >= needed
 

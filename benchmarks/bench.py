@@ -1,0 +1,158 @@
+"""What the quality benchmarks share: indexed, warm collections, and models that left one out."""
+
+import argparse
+import asyncio
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+from msgspec.structs import replace
+
+from qd_middleware.cache.warming import warm_index
+from qd_middleware.cluster.engine import local_engine
+from qd_middleware.cluster.offline import client
+from qd_middleware.cluster.settings import UpstreamSettings
+from qd_middleware.difficulty.calibration import calibrate, drawn_queries, observe_all
+from qd_middleware.difficulty.fitting import Judged, fit
+from qd_middleware.difficulty.model import Model, medians
+from qd_middleware.difficulty.profile import Calibration, Profiles
+from qd_middleware.evaluation.collection import Collection, load_collection
+from qd_middleware.evaluation.indexing import index_documents
+from qd_middleware.evaluation.template import Template
+from qd_middleware.pipeline import open_offline
+from qd_middleware.predictors.catalogue import PREDICTORS
+from qd_middleware.settings import Settings
+
+BENCHMARK = ("cranfield", "vaswani", "cisi", "nfcorpus", "scifact")
+EVERY = (*BENCHMARK, "med", "time")
+UNTOUCHED = {"nfcorpus": "dev", "scifact": "train"}
+"""Splits that took no part in fitting, nor in choosing the signals and predictors."""
+MATCH = Template.on_fields("text")
+
+_WORDS = ("score", "proximity", "feedback", "like_words", "example")
+_DIFFICULTY = (
+    "top_score",
+    "top_variation",
+    "top_over_idf",
+    "page_filled",
+    "uef",
+    "first_similarity",
+    "semantic_rank",
+    "agreement",
+    "coherence",
+)
+# What a model weighs, and the weights that fitting starts from and is pulled toward. They are
+# equal within a head: with seven collections, that carries over better than a close fit.
+START = Model(
+    format=1,
+    about="Unfitted.",
+    heads={
+        "screen": dict.fromkeys(("top_spread", "top_variation", "top_per_word"), -0.1),
+        "difficulty": dict.fromkeys(_DIFFICULTY, -0.1),
+        "gain": dict.fromkeys(("expected_gain", "expected_lift", "newcomers", "semantic_gain"), 0),
+    },
+    scales={},
+    ranking={
+        "reformulation": {"score": 0.5, "key_words": 0, "proximity": 0},
+        "expansion": dict.fromkeys(_WORDS, 0.1) | {"score": 0.5},
+        "semantic": dict.fromkeys(
+            (*_WORDS, "cosine", "key_words", "like_meaning", "neighbours"), 0
+        ),
+    },
+)
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser(description=description)
+    options.add_argument("collections", type=Path, help="a folder of BEIR folders")
+    options.add_argument("--upstream", help="an engine; by default a local one is started")
+    options.add_argument(
+        "--state",
+        type=Path,
+        default=platformdirs.user_cache_path("qd-middleware") / "benchmarks",
+        help="keeps vectors between runs; its models and calibration are overwritten",
+    )
+    return options
+
+
+@dataclass
+class Bench:
+    folder: Path
+    settings: Settings
+    collections: dict[str, Collection]
+
+    @property
+    def upstream(self) -> str:
+        return self.settings.upstream.urls[0]
+
+    @property
+    def state(self) -> Path:
+        return self.settings.state_folder
+
+    def install(self, name: str, model: Model) -> None:
+        """Make this the index's model, uncalibrated."""
+        profiles = Profiles(self.settings)
+        profiles.path(name, Calibration).unlink(missing_ok=True)
+        profiles.save(name, model)
+
+    def calibrate(self, name: str, texts: Sequence[str] | None) -> Calibration:
+        """As `qd calibrate` does: on unlabelled texts, or on queries drawn from the documents."""
+
+        async def job() -> Calibration:
+            async with open_offline(self.settings) as pipeline:
+                queries = texts or await drawn_queries(pipeline, name, 300)
+                calibration = await calibrate(pipeline, name, MATCH, queries, texts is None)
+                pipeline.profiles.save(name, calibration)
+                return calibration
+
+        return asyncio.run(job())
+
+    def judge(self, name: str, predictors: Sequence[str]) -> list[Judged]:
+        collection = self.collections[name]
+
+        async def job() -> list[Judged]:
+            async with open_offline(self.settings) as pipeline:
+                bodies = map(MATCH.render, collection.topics.values())
+                observed = await observe_all(pipeline, name, bodies, predictors)
+            pairs = zip(collection.topics, observed, strict=True)
+            return [Judged.of(each, collection.qrels[topic]) for topic, each in pairs if each]
+
+        return asyncio.run(job())
+
+
+@contextmanager
+def bench(options: argparse.Namespace) -> Iterator[Bench]:
+    """Indexes the collections that the engine lacks, under their own names, and warms them."""
+    with ExitStack() as stack:
+        url = options.upstream or stack.enter_context(local_engine()).url
+        settings = Settings(str(options.state), upstream=UpstreamSettings((url,))).naming(*EVERY)
+        collections = {name: load_collection(options.collections / name) for name in EVERY}
+        for name, collection in collections.items():
+            if not client(settings.upstream).indices.exists(index=name):
+                index_documents(settings.upstream, name, collection.documents())
+            asyncio.run(warm_index(settings, name))
+        yield Bench(options.collections, settings, collections)
+
+
+class Trainer:
+    """Observes every collection once, under the unfitted model, and fits on any of them."""
+
+    def __init__(self, bench: Bench, also: Sequence[str] = ()) -> None:
+        self._weighed = sorted({n for head in START.heads.values() for n in head} & set(PREDICTORS))
+        self.judged: dict[str, list[Judged]] = {}
+        self.drawn: dict[str, Calibration] = {}
+        for name in EVERY:
+            bench.install(name, START)
+            self.judged[name] = bench.judge(name, [*self._weighed, *also])
+            self.drawn[name] = bench.calibrate(name, None)
+
+    def model(self, without: str | None = None) -> Model:
+        names = [name for name in EVERY if name != without]
+        drawn = medians([row for name in names for row in self.drawn[name].rows])
+        return replace(
+            fit(START, [self.judged[name] for name in names]),
+            about=f"Trained on {', '.join(names)}.",
+            drawn={name: drawn[name] for name in self._weighed},
+        )

@@ -1,0 +1,98 @@
+"""`qd train`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from qd_middleware.cli.collection_options import (
+    CollectionName,
+    Corpus,
+    QrelsFile,
+    Split,
+    TemplateFile,
+    TopicField,
+    Topics,
+)
+from qd_middleware.cli.definition_options import QUARTILES, DefinitionText
+from qd_middleware.cli.options import (
+    AsJson,
+    CaFile,
+    Config,
+    Index,
+    State,
+    UpstreamUrls,
+    load_settings,
+    print_json,
+    run_offline,
+)
+
+if TYPE_CHECKING:
+    from qd_middleware.pipeline import Pipeline
+
+
+def train(
+    index: Index,
+    collection: CollectionName = None,
+    definition: DefinitionText = QUARTILES,
+    measure: Annotated[str, typer.Option(help="What difficulty is defined on.")] = "nDCG@10",
+    predictors: Annotated[
+        list[str] | None,
+        typer.Option(help="The forest's inputs: names, or the groups default, 2019 and 2005."),
+    ] = None,
+    run: Annotated[
+        list[Path] | None,
+        typer.Option(help="A TREC run to average with the cluster's own ranking. Repeatable."),
+    ] = None,
+    corpus: Corpus = None,
+    topics: Topics = None,
+    qrels: QrelsFile = None,
+    split: Split = "test",
+    topic_field: TopicField = None,
+    template: TemplateFile = None,
+    as_json: AsJson = False,
+    upstream: UpstreamUrls = None,
+    ca_file: CaFile = None,
+    state: State = None,
+    config: Config = None,
+) -> None:
+    """Learn difficulty and routing from judgments. `qd serve` then uses the model."""
+    from qd_middleware.difficulty.definitions import parse_definition
+    from qd_middleware.difficulty.learning import Learned, chosen_predictors, learn
+    from qd_middleware.evaluation.collection import load_collection
+    from qd_middleware.evaluation.reports.grid import print_grids
+    from qd_middleware.evaluation.studies.grids import confusion_grid, scorecard_grid
+    from qd_middleware.evaluation.systems import BASELINE, System
+    from qd_middleware.evaluation.template import Template
+    from qd_middleware.progress import counting
+
+    defined, names = parse_definition(definition), chosen_predictors(predictors or [])
+    judged = load_collection(collection, corpus, topics, qrels, split, topic_field)
+    systems = [BASELINE, *(System(f"run{n}", run=path) for n, path in enumerate(run or []))]
+    body = Template.read(template) if template else None
+
+    async def job(pipeline: "Pipeline") -> tuple[Learned, Path]:
+        with counting("Training", len(judged.topics) * (len(systems) + 1)) as advance:
+            learned = await learn(
+                pipeline, index, judged, defined, measure, names, systems, body, advance
+            )
+        return learned, pipeline.profiles.save(index, learned.model)
+
+    learned, path = run_offline(load_settings(config, state, upstream, ca_file, [index]), job)
+    for notice in learned.notices:
+        print(f"qd: {notice}", file=sys.stderr)
+    if as_json:
+        reordering = {"baseline": learned.ndcg_before, "always": learned.ndcg_after}
+        facts = {"index": index, "queries": learned.queries, "definition": str(defined)}
+        figures = {"cross_validated": learned.scorecard, "nDCG@10": reordering}
+        print_json(facts | {"measure": measure, "predictors": names, "path": str(path)} | figures)
+        return
+    print_grids(
+        scorecard_grid("Difficulty, cross-validated", {str(defined): learned.scorecard}),
+        confusion_grid("Classes", learned.scorecard),
+    )
+    print(
+        f"Reordering every query, cross-validated: nDCG@10 {learned.ndcg_before:.3f} to "
+        f"{learned.ndcg_after:.3f}.\n{learned.model.about} Saved {path}."
+    )
