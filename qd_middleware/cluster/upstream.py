@@ -16,7 +16,7 @@ from typing import Self
 import httptools
 from msgspec.structs import astuple
 
-from qd_middleware.cluster.messages import Headers, Reply, Request, header
+from qd_middleware.cluster.messages import Reply, Request
 from qd_middleware.cluster.nodes import Node, read_nodes
 from qd_middleware.cluster.settings import UpstreamSettings
 from qd_middleware.cluster.wire import Connection, Malformed, Message
@@ -64,18 +64,16 @@ class NodeConnection(Connection):
         self._asked_head = self._sent = False
         self._idle_since = 0.0
 
-    def begin_request(
-        self, method: str, target: str, headers: Headers, length: int | None, chunked: bool = False
-    ) -> None:
-        """The node's own name is the `Host`, unless the headers hold one."""
+    def begin_request(self, request: Message) -> None:
+        """The node's own name is the `Host`, unless the request has one."""
         node = self._pool.node
-        if header(headers, "host") is None:
-            headers = (("Host", node.authority), *headers)
         if self._asked_head:
             # The old parser still awaits the body that the reply to HEAD announced.
             self._parser = httptools.HttpResponseParser(self)
-        self._asked_head, self._reply = method == "HEAD", None
-        self.begin(f"{method} {node.prefix}{target} HTTP/1.1", headers, length, chunked)
+        self._asked_head, self._reply = request.method == "HEAD", None
+        line = f"{request.method} {node.prefix}{request.target} HTTP/1.1"
+        headers = (("Host", request.host or node.authority), *request.headers)
+        self.begin(line, headers, request.length, request.chunked)
 
     def write(self, piece: bytes, last: bool) -> None:
         self._sent = last
@@ -147,7 +145,7 @@ class Upstream:
         connection = await self.connect(self._settings.timeout_seconds)
         try:
             length = None if method in ("GET", "HEAD") and not body else len(body)
-            connection.begin_request(method, target, headers, length)
+            connection.begin_request(Message(headers, length, method=method, target=target))
             connection.write(body, last=True)
             while (reply := await connection.receive()).status < 200:
                 pass

@@ -18,8 +18,8 @@ _READ_AHEAD = 256 * 1024
 
 # These describe one connection, and are written afresh for the next (RFC 9110, section 7.6.1).
 _PER_HOP = frozenset(
-    b"connection content-length keep-alive proxy-authenticate proxy-authorization proxy-connection"
-    b" te trailer transfer-encoding upgrade".split()
+    b"connection content-length host keep-alive proxy-authenticate proxy-authorization"
+    b" proxy-connection te trailer transfer-encoding upgrade".split()
 )
 
 
@@ -40,6 +40,7 @@ class Message(msgspec.Struct):
     complete: bool = False
     method: str = ""
     target: str = ""
+    host: str = ""
     version: str = "1.1"
     status: int = 0
 

@@ -94,8 +94,10 @@ class ClientConnection(Connection):
     async def _serve_one(self) -> bool:
         # Like the engines, keep a quiet connection for ever: closing it would race the client.
         self._request, self.replying, self.patience = None, False, math.inf
-        self._request = request = await self.receive()
+        while self.idle:
+            await self._more()
         self.patience = self._patience_in_request
+        self._request = request = await self.receive()
         await self._handle(self, request)
         if not request.complete:
             # Closing on unread bytes resets the connection, and the client could lose its reply.
@@ -145,8 +147,9 @@ class ClientConnection(Connection):
             lines += [b": ".join(item) for item in self._per_hop.items() if item[0] != b"upgrade"]
             self._without_upgrade = b"\r\n".join([*lines, b"\r\n"])
             return
+        host = self._per_hop.get(b"host", b"").decode("latin-1")
         request = self._open_message()
-        request.method, request.version = method.decode(), version
+        request.method, request.version, request.host = method.decode(), version, host
         request.target, self._raw_target = (self._raw_target or target).decode("latin-1"), b""
 
 

@@ -31,14 +31,13 @@ class Handler:
         self._live = live
 
     async def handle(self, client: ClientConnection, request: Message) -> None:
-        method, target = request.method, request.target
+        method, target, host = request.method, request.target, request.host
         if target[0] != "/":
             raise Malformed("The target must be a path")
-        host = header(request.headers, "host")
         # A signature covers the host, the headers and the body, so all must arrive as they are.
         signed = _is_signed(request)
         if not signed:
-            request.headers = _without("host", request.headers)
+            request.host = ""
             if self._settings.translate:
                 request.headers = with_plain_media_types(request.headers)
         try:
@@ -91,7 +90,8 @@ class Handler:
     async def _answer_sniff(self, client: ClientConnection, request: Message, host: str) -> None:
         headers = _without("accept-encoding", request.headers)
         reply = await self._upstream.send(Request("GET", request.target, headers))
-        self._send(client, pointing_at(host, client.secure, reply))
+        secure = client.secure or header(headers, "x-forwarded-proto") == "https"
+        self._send(client, pointing_at(host, secure, reply))
         self._live.relayed(reply.status)
 
     def _send(self, client: ClientConnection, reply: Reply, added: Headers = ()) -> None:
@@ -111,4 +111,4 @@ def _is_signed(request: Message) -> bool:
 
 
 def _without(name: str, headers: Headers) -> Headers:
-    return tuple([field for field in headers if field[0].lower() != name])
+    return tuple(field for field in headers if field[0].lower() != name)

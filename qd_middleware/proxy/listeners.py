@@ -12,6 +12,7 @@ from qd_middleware.proxy.settings import ProxySettings
 
 BACKLOG = 2048
 _USUAL_ADMIN = "127.0.0.1:9290"
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Listeners:
     @property
     def admin_url(self) -> str:
         return _url("http", self.admin)
+
+    def answers_at(self, host: str, port: int) -> bool:
+        own_host, own_port = self.proxy.getsockname()[:2]
+        local = host in _LOOPBACK and own_host in (*_LOOPBACK, "0.0.0.0", "::")
+        return port == own_port and (host == own_host or local)
 
     def close(self) -> None:
         self.proxy.close()

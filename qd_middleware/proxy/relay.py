@@ -19,9 +19,7 @@ async def relay(
     """Return the reply's status. `finish` makes the headers for the client from the node's."""
     upload = None
     try:
-        node.begin_request(
-            request.method, request.target, request.headers, request.length, request.chunked
-        )
+        node.begin_request(request)
         node.write(client.take(request), request.complete)
         if not request.complete:
             # A node may answer while the body is on its way: 100, or an early 401 or 413.

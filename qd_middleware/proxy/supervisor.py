@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import multiprocessing
+import os
 import resource
 import signal
 import tempfile
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import cast
 
 import uvloop
 
@@ -28,6 +30,7 @@ log = logging.getLogger(__name__)
 
 # Forked workers share the imported code, and a replacement is ready without importing it again.
 _PROCESSES = multiprocessing.get_context("fork")
+_DRAIN = signal.SIGUSR1
 _RETRY_SECONDS = 1
 _CLEAN_UP_SECONDS = 4
 
@@ -51,12 +54,14 @@ class _Worker:
 
 def supervise(settings: Settings, announce: Callable[[Listeners], None]) -> None:
     """Serve until SIGTERM or Ctrl-C. `announce` is called once every worker is ready."""
-    read_nodes(settings.upstream)
+    nodes = read_nodes(settings.upstream)
     _allow_many_connections()
     with (
         closing(open_listeners(settings.proxy)) as listeners,
         tempfile.TemporaryDirectory(prefix="qd-serve-") as shared,
     ):
+        if any(listeners.answers_at(node.host, node.port) for node in nodes):
+            raise QdError("--upstream is the proxy's own address. Give --listen another port.")
         workers: list[_Worker] = []
 
         def start() -> _Worker:
@@ -103,7 +108,7 @@ def _stop(workers: list[_Worker], seconds: float) -> None:
     deadline = time.monotonic() + seconds
     try:
         for process in running:
-            process.terminate()
+            os.kill(cast(int, process.pid), _DRAIN)
         for process in running:
             process.join(max(0, deadline - time.monotonic()))
     finally:
@@ -121,7 +126,15 @@ def _run(settings: Settings, listeners: Listeners, shared: Path, report: Connect
 
     async def main() -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
-        loop.add_signal_handler(signal.SIGTERM, stop.set)
+
+        def ready(notices: list[str]) -> None:
+            # Until now there was nothing to drain, and either signal could end the process.
+            loop.add_signal_handler(_DRAIN, stop.set)
+            # systemd sends SIGTERM to every process at once. The supervisor must let go of the
+            # port first, or connections would queue there with no worker left to take them.
+            loop.add_signal_handler(signal.SIGTERM, loop.call_later, 1, stop.set)
+            report.send(notices)
+
         if supervisor := multiprocessing.parent_process():
             # If the supervisor is killed, drain and go rather than hold its ports for ever.
             def orphaned() -> None:
@@ -129,7 +142,7 @@ def _run(settings: Settings, listeners: Listeners, shared: Path, report: Connect
                 stop.set()
 
             loop.add_reader(supervisor.sentinel, orphaned)
-        await work(settings, listeners, shared, report.send, stop)
+        await work(settings, listeners, shared, ready, stop)
 
     try:
         uvloop.run(main())

@@ -19,8 +19,8 @@ def docs(make_index):
 
 @pytest.fixture(scope="session")
 def proxy(upstream, docs):
-    """With default settings, straight to the engine."""
-    with serving(upstream, "--index", docs) as running:
+    """Straight to the engine, with time enough to finish every rescue."""
+    with serving(upstream, config=f'[index."{docs}*"]\ndeadline_ms = 20000') as running:
         yield running
 
 

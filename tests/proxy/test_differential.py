@@ -168,6 +168,14 @@ def test_only_a_declared_rescue_changes_a_body(upstream, proxy, docs, name):
     assert comparable(proxied)[same] == comparable(send(upstream, docs, *INSPECTED[name]))[same]
 
 
+@pytest.mark.parametrize("name", ["GET with a body", "chunked", "gzip request", "gzip reply"])
+def test_framing_does_not_change_a_rescue(proxy, docs, name):
+    plain = send(proxy.url, docs, *INSPECTED["POST"], mode=ALWAYS)
+    framed = send(proxy.url, docs, *INSPECTED[name], mode=ALWAYS)
+    assert rescued(plain)
+    assert comparable(framed)[2] == comparable(plain)[2]
+
+
 def test_writes_have_the_same_effect(upstream, proxy, index_name):
     source = b'{"price": 1.10, /* kept */ "text": "' + b"x" * 2048 + b'"}'
     script = [

@@ -1,5 +1,6 @@
 """A cluster, a disk or a process goes wrong: no hang, no request sent twice, no request dropped."""
 
+import asyncio
 import http.client
 import json
 import os
@@ -9,17 +10,21 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from benchmarks.serving import serving
 from qd_middleware.cluster.engine import local_engine
+from qd_middleware.cluster.upstream import Upstream
 from qd_middleware.difficulty.model import Model
 from qd_middleware.difficulty.profile import Profiles
 from qd_middleware.files import write_atomically
 from qd_middleware.processes import free_port
-from qd_middleware.settings import Settings
+from qd_middleware.proxy.client import ClientConnection
+from qd_middleware.proxy.handler import Handler
+from qd_middleware.settings import Settings, UpstreamSettings
 from tests.proxy.talk import (
     NO_EMBEDDER,
     Exchange,
@@ -111,6 +116,34 @@ def test_a_stalled_upload_gives_408(impatient, node, docs, path):
     node.behave = Exchange.stall
     reply = call(impatient.url, "POST", f"/{docs}/{path}", None, [("Content-Length", 9)])
     assert_own_error(reply, 408, "qd_client_timeout")
+
+
+def test_stalled_headers_give_408(impatient):
+    with closing(connect(impatient.url)) as link:
+        link.sendall(b"GET / HTTP/1.1\r\nAcc")
+        assert_own_error(read_reply(link), 408, "qd_client_timeout")
+
+
+def test_a_quiet_connection_is_kept(impatient, node):
+    with closing(connect(impatient.url)) as link:
+        for _ in range(2):
+            threading.Event().wait(0.25)
+            link.sendall(encode("GET", "/"))
+            assert read_reply(link).status == 200
+
+
+async def test_a_bug_in_the_pipeline_leaves_the_original_result(upstream, docs):
+    settings = Settings(upstream=UpstreamSettings((upstream,)))
+    pipeline = SimpleNamespace(settings=settings, wants=lambda method, target: True)
+    live = SimpleNamespace(answer=lambda request: 1 / 0, relayed=lambda status: None)
+    search = ("POST", f"/{docs}/_search", match("battery"))
+    async with Upstream(settings.upstream) as cluster:
+        handle = Handler(cluster, pipeline, live).handle
+        serve = asyncio.get_running_loop().create_server
+        async with await serve(lambda: ClientConnection(handle, set(), 5), "127.0.0.1") as server:
+            url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            reply = await asyncio.to_thread(call, url, *search)
+    assert (reply.headers["X-QD-Reason"], reply.ids) == ("error", call(upstream, *search).ids)
 
 
 def test_slow_side_requests_leave_the_original_result(impatient, upstream, node, docs):
@@ -247,7 +280,7 @@ def test_sigterm_under_load_drops_no_accepted_request(node, docs):
         node.behave = slowly
         callers = [pool.submit(caller, proxy.url) for _ in range(16)]
         eventually(lambda: len(node.seen) > 40)
-        proxy.process.terminate()
+        os.killpg(proxy.process.pid, signal.SIGTERM)  # As systemd does.
         statuses = [status for each in callers for status in each.result()]
         assert statuses == [200] * len(node.seen)
         assert quiet.recv(1) == b""

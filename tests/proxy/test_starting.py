@@ -5,6 +5,7 @@ import urllib.request
 
 import pytest
 import trustme
+from msgspec.structs import replace
 
 from benchmarks.serving import serving
 from qd_middleware.errors import QdError
@@ -12,6 +13,7 @@ from qd_middleware.processes import free_port
 from qd_middleware.proxy.listeners import open_listeners
 from qd_middleware.proxy.preflight import preflight
 from qd_middleware.proxy.settings import ProxySettings
+from qd_middleware.proxy.supervisor import supervise
 from qd_middleware.settings import Settings, UpstreamSettings
 from tests.proxy.talk import NO_EMBEDDER, call, running_node
 
@@ -32,6 +34,15 @@ def test_a_workers_start_up_error_is_one_line_and_a_failure(qd, tmp_path):
     result = qd("serve", "--index", "docs", "--workers", 2, *options, timeout=60)
     [line] = result.stderr.splitlines()
     assert (result.returncode, "absent_module" in line) == (1, True)
+
+
+def test_a_proxy_refuses_to_be_its_own_cluster():
+    port = free_port()
+    settings = replace(
+        settings_for(f"http://localhost:{port}"), proxy=ProxySettings(f"127.0.0.1:{port}")
+    )
+    with pytest.raises(QdError, match="own address"):
+        supervise(settings, announce=print)
 
 
 async def test_an_unreachable_cluster_is_named_with_the_way_out():
