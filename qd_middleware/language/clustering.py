@@ -18,7 +18,8 @@ _CLOSEST = 0.6
 def clusters(similarities: Matrix, most: int) -> list[Places]:
     """Up to `most` clusters; just one if no cut is clean. Each lists its places in rising order."""
     smallest = max(_SMALLEST, round(_SMALLEST_SHARE * len(similarities)))
-    waiting, done = [np.arange(len(similarities))], []
+    waiting = [np.arange(len(similarities))]
+    done: list[Places] = []
     while waiting and len(waiting) + len(done) < most:
         places = waiting.pop(0)
         side = _cut(similarities[np.ix_(places, places)], smallest)

@@ -110,7 +110,7 @@ def _shortfalls(evidence: Evidence, held: NDArray[np.bool_], senses: Sequence[Pl
             for sense in senses
         ]
     )
-    return np.asarray(support.max() - support) / 2
+    return np.asarray((support.max() - support) / 2)
 
 
 def _spread(ranking: Floats, senses: Sequence[Places], rounds: int) -> Floats:

@@ -11,7 +11,12 @@ from qd_middleware.evaluation.collection import examples, unpadded
 from qd_middleware.evaluation.measures import Scorer
 from qd_middleware.evaluation.readers.qrels import Qrels
 from qd_middleware.evaluation.readers.runs import read_run
-from qd_middleware.evaluation.studies.per_topic import ByTopic, measure_named, read_per_topic
+from qd_middleware.evaluation.studies.per_topic import (
+    ByTopic,
+    PerTopic,
+    measure_named,
+    read_per_topic,
+)
 from qd_middleware.evaluation.trec import restored
 from qd_middleware.predictors import linguistic
 
@@ -38,16 +43,12 @@ class Observations:
         self.texts |= {unpadded(topic): text for topic, text in texts.items()}
 
     def add_predictors(self, path: Path) -> None:
-        found = read_per_topic(path)
-        self.texts = found.texts | self.texts
-        for (_, name), values in found.columns.items():
+        for (_, name), values in self._read(path).columns.items():
             self.predictors.setdefault(name, {}).update(values)
 
     def add_scores(self, path: Path, measure: str | None = None) -> None:
         """A column is a system scored by `measure`, unless it has a measure's name."""
-        found = read_per_topic(path)
-        self.texts, self.groups = found.texts | self.texts, self.groups | found.groups
-        for (system, column), values in found.columns.items():
+        for (system, column), values in self._read(path).columns.items():
             if named := measure_named(column):
                 self._add(named, system or path.name, values)
             else:
@@ -121,6 +122,13 @@ class Observations:
                 f"{len(unknown)} topics have no features and are left out: {examples(unknown)}."
             )
         return features
+
+    def _read(self, path: Path) -> PerTopic:
+        found = read_per_topic(path)
+        self.texts, self.groups = found.texts | self.texts, self.groups | found.groups
+        if found.missing:
+            self.notices.append(f"{path}: {found.missing} cells have no value.")
+        return found
 
     def _add(self, measure: str, system: str, values: ByTopic) -> None:
         known = self.scores.setdefault(measure, {}).setdefault(system, {})

@@ -1,7 +1,6 @@
 """Files that hold numbers for each topic: systems' scores, or predictors' values."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from qd_middleware.evaluation.readers.text import Lines, peek, read_lines
 ByTopic = dict[str, float]
 
 _MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
-_NUMBER = re.compile(r"-?[\d.,]+(e-?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 
 
 @dataclass
@@ -27,9 +26,12 @@ class PerTopic:
     texts: dict[str, str] = field(default_factory=dict)
     groups: dict[str, str] = field(default_factory=dict)
     """The topic that each query is a variant of, when the file has both `qid` and `topic`."""
+    missing: int = 0
+    """Cells that are empty, or say that there is no value."""
 
     def add(self, system: str, column: str, topic: str, cell: str, place: str) -> None:
         if cell.lower() in _MISSING:
+            self.missing += 1
             return
         value = parse_number(cell, f'{place}, "{column}"')
         if self.columns.setdefault((system, column), {}).setdefault(topic, value) != value:
@@ -87,23 +89,26 @@ def _table(table: Table) -> PerTopic:
     id = named or 0
     group, system = table.column("topic"), table.column("system")
     text = table.column("text", "query", "title")
-    columns = list(_value_columns(table, {id, group, system, text}, system is not None))
-    for row in table.rows:
-        place, topic = f"{table.path}:{row.line}", unpadded(row.cells[id])
+    rows = list(table.rows)
+    columns = [
+        at
+        for at, name in enumerate(table.header)
+        if name and at not in (id, group, system, text)
+        # `qd eval --csv` has a row for each system, and figures that are not scores.
+        if system is None or measure_named(name)
+        if any(_NUMBER.fullmatch(row.cells[at]) for row in rows)
+    ]
+    for row in rows if columns else ():
+        # A spreadsheet may have turned the id 301 into 301.0.
+        topic = unpadded(re.sub(r"^(\d+)\.0$", r"\1", row.cells[id]))
+        place = f"{table.path}:{row.line}"
         if topic.lower() in ("", "all", "mean", "average", "total"):
             continue
         for at in columns:
             name = "" if system is None else row.cells[system]
             found.add(name, table.header[at], topic, row.cells[at], place)
         if text not in (None, id) and row.cells[text]:
-            found.texts[topic] = row.cells[text]
+            found.texts[topic] = " ".join(row.cells[text].split())
         if group not in (None, id):
             found.groups[topic] = row.cells[group]
     return found
-
-
-def _value_columns(table: Table, taken: set[int | None], measures_only: bool) -> Iterator[int]:
-    """`qd eval --csv` has a row for each system, and columns that are not scores."""
-    for at, name in enumerate(table.header):
-        if name and at not in taken and (not measures_only or measure_named(name)):
-            yield at

@@ -21,7 +21,7 @@ def observe(tmp_path):
     [
         "topic,ap\n51,0.25\n52,0.5\n",
         "\ufeffResults\r\n\r\nTopic;AP\r\n051;0,25\r\n052;0,5\r\n53;N/A\r\nMean;0,375\r\n",
-        ",map\n51,0.25\n52,0.5\n",
+        ",map,remarks\n51.0,0.25,checked\n52.0,0.5,\n",
         "map    \t51\t0.2500\nmap    \t52\t0.5000\nrunid  \tall\tbm25\nmap    \tall\t0.3750\n",
         "51\tAP\t0.2500\n52\tAP\t0.5000\nall\tAP\t0.3750\n",
         "topic,query,system,AP,class,hits\n51,oil,s,0.25,hard,3\n52,gas,s,0.5,easy,9\n",
@@ -47,7 +47,7 @@ def test_variants_bring_their_texts_and_their_topic(observe):
     [
         (["51,0.25\n52,0.5\n"], "no header row"),
         (["51,0\n52,0.5\n"], "no header row"),
-        (["topic,a\n51,high\n"], 's:2, "a": expected a number'),
+        (["topic,a\n51,high\n52,1\n"], 's:2, "a": expected a number'),
         (["topic,a\n51,0.1\n51,0.2\n"], 's:3: topic "51" has two values'),
         (["topic,a\n51,0.1\n", "topic,a\n51,0.2\n"], "Name each file's measure"),
         ([""], "no values"),
