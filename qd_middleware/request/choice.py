@@ -4,9 +4,9 @@ from typing import Any
 
 from qd_middleware.language.words import WORD, words
 from qd_middleware.request.abstention import Unreadable
-from qd_middleware.request.field_names import is_label, is_prose
+from qd_middleware.request.field_names import is_prose
 from qd_middleware.request.leaves import Leaf
-from qd_middleware.request.tree import MOST_TEXT_CLAUSES, Node, leaves, parse
+from qd_middleware.request.tree import MOST_TEXT_CLAUSES, Node, leaves, on_labels, parse
 
 
 def text_tree(query: Any) -> Node:
@@ -19,26 +19,22 @@ def text_tree(query: Any) -> Node:
     groups: dict[tuple[str, ...], list[Leaf]] = {}
     for leaf in found:
         groups.setdefault(tuple(words(leaf.text)), []).append(leaf)
-    texts = [text for text, group in groups.items() if not _on_labels(group)]
+    texts = [text for text, group in groups.items() if not on_labels(group)]
     if not texts:
         raise Unreadable("no_text")
     if len(groups) == 1:
         return tree
     deciding = {leaf.text for leaf in leaves(tree, deciding=True)}
-    claims = {text: _claim(text, groups[text], deciding) for text in texts}
+    claims = {text: _claim(groups[text], deciding) for text in texts}
     best, *rivals = sorted(texts, key=claims.__getitem__, reverse=True)
     if rivals and claims[rivals[0]] == claims[best]:
         raise Unreadable("unclear_text")
     return parse(query, lambda leaf: tuple(words(leaf.text)) == best)
 
 
-def _on_labels(group: list[Leaf]) -> bool:
-    return all(is_label(field) for leaf in group for field in leaf.fields)
-
-
-def _claim(text: tuple[str, ...], group: list[Leaf], deciding: set[str]) -> tuple[int, ...]:
-    """The signs of a search box, strongest first."""
+def _claim(group: list[Leaf], deciding: set[str]) -> tuple[int, ...]:
+    """The signs of a search box, strongest first. Length is none: a filter's value can be long."""
     fields = [field for leaf in group for field in leaf.fields]
     prose = any(map(is_prose, fields))
     decides = any(leaf.text in deciding for leaf in group)
-    return prose or len(set(fields)) > 1, decides, len(fields), prose, len(text) > 1
+    return prose or len(set(fields)) > 1, decides, len(fields), prose

@@ -41,16 +41,17 @@ _REASONS = {
 }
 _OF_THE_MESSAGE = ("accept", "content-", "x-qd-")
 # Any other header may be a credential: the names of those are configurable.
-_NOT_CREDENTIALS = (
-    *_OF_THE_MESSAGE,
-    *("user-agent", "x-elastic-client-meta", "x-elastic-product-origin", "referer", "origin"),
-    *("x-opaque-id", "x-request-id", "x-correlation-id", "x-amzn-trace-id", "x-cloud-trace-"),
-    *("traceparent", "tracestate", "elastic-apm-traceparent", "baggage", "b3", "x-b3-"),
-    *("sentry-trace", "uber-trace-id", "x-datadog-", "newrelic", "x-envoy-expected-rq-"),
-    *("x-forwarded-for", "x-forwarded-proto", "x-forwarded-port", "x-real-ip", "forwarded", "via"),
-    *("cache-control", "pragma", "date", "dnt", "priority", "sec-", "ep-search-term"),
-    *("connection", "keep-alive", "expect", "transfer-encoding"),
-)
+_TRACING_AND_TRANSPORT = """
+    accept accept-charset accept-encoding accept-language b3 baggage cache-control connection
+    content-encoding content-length content-md5 content-type date dnt elastic-apm-traceparent
+    ep-search-term expect forwarded keep-alive newrelic origin pragma priority referer sentry-trace
+    traceparent tracestate transfer-encoding uber-trace-id user-agent via x-amzn-trace-id
+    x-cloud-trace-context x-correlation-id x-elastic-client-meta x-elastic-product-origin
+    x-envoy-expected-rq-timeout-ms x-forwarded-for x-forwarded-port x-forwarded-proto x-opaque-id
+    x-real-ip x-request-id
+"""
+_NOT_CREDENTIALS = frozenset(_TRACING_AND_TRANSPORT.split())
+_NEVER_CREDENTIALS = ("x-qd-", "x-b3-", "x-datadog-", "sec-ch-", "sec-fetch-")
 _JSON = "application/json"
 
 
@@ -90,8 +91,12 @@ class Envelope:
         return "tiebreak_sort" if len(keys) > 1 else None
 
     def scope(self) -> bytes:
-        headers = ((name.lower(), ascii(value)) for name, value in self.request.headers)
-        credentials = [pair for pair in headers if not pair[0].startswith(_NOT_CREDENTIALS)]
+        credentials = [
+            (name, ascii(value))
+            for written, value in self.request.headers
+            if (name := written.lower()) not in _NOT_CREDENTIALS
+            and not name.startswith(_NEVER_CREDENTIALS)
+        ]
         credentials.sort(key=lambda pair: pair[0])
         chosen = sorted(pair for pair in self.parameters.items() if pair[0] in _VISIBILITY)
         # A custom preference picks among equal copies; one such as "_shards:0" hides documents.

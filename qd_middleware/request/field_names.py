@@ -31,7 +31,7 @@ def is_label(field: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def is_prose(field: str) -> bool:
-    return "*" in field or not _PROSE_WORDS.isdisjoint(_parts(field))
+    return "*" in field or field == "name" or not _PROSE_WORDS.isdisjoint(_parts(field))
 
 
 def completes(field: str) -> bool:

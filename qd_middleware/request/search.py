@@ -86,6 +86,11 @@ class TextSearch:
         joined = {word.start for word in self._wording.words(Role.JOINED)}
         return [word for word in self.loose_words if word.start not in joined]
 
+    @property
+    def exact_words(self) -> list[Word]:
+        """Those of quoted phrases and identifiers, which no rescue touches."""
+        return self._wording.words(Role.EXACT)
+
     @cached_property
     def unfinished_word(self) -> Word | None:
         """The last word, if it would be loose but for being matched as a prefix."""

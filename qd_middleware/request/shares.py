@@ -78,9 +78,9 @@ def divide(node: Node, weight: float = 1.0) -> Part:
         return Around(node, [share, *must_rest], [*node.should])
     if texts := sum(not isinstance(each, Other) for each in node.must):
         return Around(node, [divide(each, weight / texts) for each in node.must], [*node.should])
-    if should and node.needed in (0, 1):
-        tie = {key: value for key, value in node.options.items() if key == "tie_breaker"}
-        share = Share(Branch(node.kind, tie, [], should), weight)
+    # Under a tie-breaker, gathering some of the alternatives would change the scores.
+    if should and node.needed in (0, 1) and not node.options.get("tie_breaker"):
+        share = Share(Branch(node.kind, {}, [], should), weight)
         return Around(node, [*node.must], [share, *should_rest])
     return Around(node, [*node.must], [divide(each, weight) for each in node.should])
 

@@ -91,6 +91,7 @@ _TOKENS = {
 _MODIFIED = {Syntax.SIMPLE: re.compile(r"\*$|~"), Syntax.LUCENE: re.compile(r"[*?~^\\<>]")}
 _NOT_WORDS = re.compile(r"[~^][\d.]*|\b(?:AND|OR|TO)\b|[\"()*?+|&]")
 _SHAPES_A_GROUP = re.compile(r"(?<![^\s(])[-!]|\bNOT\b|:")
+_SIGN = re.compile(r"\s\+\S")
 _ONLY_WORDS = re.compile(r"[a-z ]*")
 
 
@@ -139,7 +140,8 @@ def _terms(text: str, syntax: Syntax) -> list[Term]:
                 role = Role.CONDITION
             terms.append(Term(role, token.start(), token.end(), token[0]))
         elif kind == "all" and previous == "term" and terms[-1].role is Role.LOOSE:
-            terms[-1].role = Role.JOINED
+            # In "a +b" the sign belongs to b alone.
+            terms[-1].role = Role.LOOSE if _SIGN.match(text, token.start() - 1) else Role.JOINED
         previous = kind
     return terms
 

@@ -1,6 +1,6 @@
 """A query's scoring clauses as a tree. Filters and exclusions are carried along unread."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -90,7 +90,7 @@ def parse(query: Any, is_text: Callable[[Leaf], bool]) -> Node:
         leaf = parse_leaf(kind, body, query)
         if leaf is not None and is_text(leaf):
             return leaf
-        return Other(query, constant=leaf is None or all(map(is_label, leaf.fields)))
+        return Other(query, constant=leaf is None or on_labels([leaf]))
     if kind in _CHILDREN:
         return _parse_branch(kind, body, query, is_text)
     if kind in _CONSTANT or kind in _VARYING:
@@ -110,6 +110,10 @@ def _parse_branch(kind: str, body: Json, raw: Json, is_text: Callable[[Leaf], bo
     must, should = (
         [parse(each, is_text) for each in listed(body[key])] if key in body else [] for key in keys
     )
+    if kind == "bool" and must:
+        # The user may have typed the very value that the application filters by.
+        clauses = zip(must, listed(body["must"]), strict=True)
+        must = [Other(each, True) if on_labels(leaves(node)) else node for node, each in clauses]
     others = [node for node in must + should if isinstance(node, Other)]
     if len(others) < len(must) + len(should):
         return Branch(kind, options, must, should)
@@ -124,6 +128,12 @@ def leaves(node: Node, *, deciding: bool = False) -> Iterator[Leaf]:
     elif isinstance(node, Branch):
         for child in node.must if deciding and node.needed == 0 else node.must + node.should:
             yield from leaves(child, deciding=deciding)
+
+
+def on_labels(clauses: Iterable[Leaf]) -> bool:
+    """True if there are some, and all their fields have names such as `status` or `tenant_id`."""
+    fields = [field for leaf in clauses for field in leaf.fields]
+    return bool(fields) and all(map(is_label, fields))
 
 
 def required_leaves(node: Node) -> Iterator[Leaf]:
@@ -143,4 +153,5 @@ def anonymous(query: Any) -> Any:
         return query
     # The same keys could be fields, as in {"term": {"_name": "x"}}; there they stand alone.
     labels = ("_name", "inner_hits") if len(query) > 1 else ()
-    return {key: anonymous(value) for key, value in query.items() if key not in labels}
+    kept = ((key, value) for key, value in query.items() if key not in labels)
+    return {key: value if key == "params" else anonymous(value) for key, value in kept}
