@@ -2,11 +2,16 @@
 
 import argparse
 import asyncio
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import json
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
+import numpy as np
 import platformdirs
 from msgspec.structs import replace
 
@@ -20,6 +25,7 @@ from qd_middleware.difficulty.model import Model, medians
 from qd_middleware.difficulty.profile import Calibration, Profiles
 from qd_middleware.evaluation.collection import Collection, load_collection
 from qd_middleware.evaluation.indexing import index_documents
+from qd_middleware.evaluation.measures import Scorer
 from qd_middleware.evaluation.template import Template
 from qd_middleware.pipeline import open_offline
 from qd_middleware.predictors.catalogue import PREDICTORS
@@ -30,8 +36,11 @@ EVERY = (*BENCHMARK, "med", "time")
 UNTOUCHED = {"nfcorpus": "dev", "scifact": "train"}
 """Splits that took no part in fitting, nor in choosing the signals and predictors."""
 MATCH = Template.on_fields("text")
+RELOAD_SECONDS = 1.1
+"""By then a running proxy has seen a new model or calibration."""
 
-_WORDS = ("score", "proximity", "feedback", "like_words", "example")
+_WORDS = ("score", "proximity", "like_words", "example")
+_GROW_WITH_THE_INDEX = ("top_score", "top_spread", "top_per_word", "top_over_idf")
 _DIFFICULTY = (
     "top_score",
     "top_variation",
@@ -56,7 +65,7 @@ START = Model(
     scales={},
     ranking={
         "reformulation": {"score": 0.5, "key_words": 0, "proximity": 0},
-        "expansion": dict.fromkeys(_WORDS, 0.1) | {"score": 0.5},
+        "expansion": dict.fromkeys((*_WORDS, "feedback"), 0.1) | {"score": 0.5},
         "semantic": dict.fromkeys(
             (*_WORDS, "cosine", "key_words", "like_meaning", "neighbours"), 0
         ),
@@ -154,5 +163,59 @@ class Trainer:
         return replace(
             fit(START, [self.judged[name] for name in names]),
             about=f"Trained on {', '.join(names)}.",
-            drawn={name: drawn[name] for name in self._weighed},
+            drawn={name: drawn[name] for name in _GROW_WITH_THE_INDEX},
         )
+
+
+@dataclass(frozen=True)
+class Asked:
+    """One search through the proxy."""
+
+    ids: list[str]
+    route: str
+    difficulty: float | None
+    reason: str | None
+    ms: float
+
+
+def ask(url: str, index: str, topics: Mapping[str, str], mode: str = "auto") -> dict[str, Asked]:
+    """Each topic as a plain `match`, one after another, on one connection."""
+    headers = {"Content-Type": "application/json", "X-QD-Mode": mode}
+    answers = {}
+    with closing(HTTPConnection(urlsplit(url).netloc)) as connection:
+        for topic, text in topics.items():
+            started = time.perf_counter()
+            connection.request("POST", f"/{index}/_search", json.dumps(MATCH.render(text)), headers)
+            reply = connection.getresponse()
+            hits = json.load(reply)["hits"]["hits"]
+            difficulty = reply.getheader("X-QD-Difficulty")
+            answers[topic] = Asked(
+                [hit["_id"] for hit in hits],
+                reply.getheader("X-QD-Route", "pass"),
+                float(difficulty) if difficulty else None,
+                reply.getheader("X-QD-Reason"),
+                1000 * (time.perf_counter() - started),
+            )
+    return answers
+
+
+def ask_calibrated(
+    bench: Bench, url: str, index: str, modes: Sequence[str]
+) -> dict[str, dict[str, Asked]]:
+    """Answers by mode. Each third of the topics is asked after calibrating on the other two."""
+    topics = [*bench.collections[index].topics.items()]
+    whole = bench.calibrate(index, [text for _, text in topics])
+    answers: dict[str, dict[str, Asked]] = {mode: {} for mode in modes}
+    for fold in range(3):
+        rows = [row for n, row in enumerate(whole.rows) if n % 3 != fold]
+        Profiles(bench.settings).save(index, replace(whole, rows=rows))
+        time.sleep(RELOAD_SECONDS)
+        for mode in modes:
+            answers[mode] |= ask(url, index, dict(topics[fold::3]), mode)
+    return answers
+
+
+def ndcg(collection: Collection, run: Mapping[str, Iterable[str]]) -> np.ndarray:
+    """nDCG@10 through ir_measures, in the order of the collection's topics."""
+    scores = Scorer(collection.qrels).score(run)["nDCG@10"]
+    return np.array([scores[topic] for topic in collection.topics])

@@ -106,6 +106,10 @@ class Pipeline:
         own = self.settings.index[self.settings.entry_for(index) or index]
         return await survey(self.transport, self.profiles, index, own)
 
+    def forget_counts(self) -> None:
+        """Drop the cached document frequencies, so that the next search pays for its own."""
+        self._cluster.counts.clear()
+
     def check_mode(self, mode: str) -> None:
         if not self._knows(mode):
             choices = ", ".join([*MODES, *self.router.strategies])

@@ -40,7 +40,7 @@ async def observe(case: Case, predictors: Iterable[str]) -> Observation:
     ids = [document.id for document in (await case.pool()).documents]
     if len(ids) < 2:
         return Observation(values, ids)
-    signals = {"expansion": expansion.signals(evidence, evidence.scores)}
+    signals = {"expansion": expansion.signals(evidence, evidence.scores)[0]}
     if meaning := evidence.meaning:
         expanded = combine(signals["expansion"], case.profile.model.ranking["expansion"])
         signals["semantic"] = semantic.signals(evidence, meaning, expanded)

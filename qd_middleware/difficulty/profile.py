@@ -75,7 +75,7 @@ class Profiles:
     def save(self, index: str, stored: Stored) -> Path:
         path = self.path(index, type(stored))
         write_atomically(path, msgspec.json.encode(stored))
-        self._loaded = Recent(1_000)
+        self._loaded.clear()
         return path
 
     def of(self, index: str) -> Profile:

@@ -1,16 +1,14 @@
 """`expansion`: relevance-model feedback, anchored to the original query."""
 
+import numpy as np
+
+from qd_middleware.language.terms import Terms
 from qd_middleware.predictors.evidence import Evidence, Floats, Need
 from qd_middleware.routing.case import Case
-from qd_middleware.routing.signals import (
-    Signals,
-    combine,
-    feedback_terms,
-    seeds,
-    terse,
-    word_signals,
-)
+from qd_middleware.routing.signals import Signals, combine, relative, seeds, terse, word_signals
 from qd_middleware.routing.strategy import Proposal, Stage
+
+_FEEDBACK_TERMS = 30
 
 
 class Expansion:
@@ -24,11 +22,31 @@ class Expansion:
         terms = evidence.terms
         if len(evidence.scores) < 2 or terse(terms):
             return None
-        columns, _ = feedback_terms(terms, seeds(case.ranking))
+        found, columns = signals(evidence, case.ranking)
         added = terms.spell([c for c in columns if c not in terms.query_columns][:8])
-        ranking = combine(signals(evidence, case.ranking), case.profile.model.ranking[self.name])
+        ranking = combine(found, case.profile.model.ranking[self.name])
         return Proposal(f"Added terms: {', '.join(added) or 'none'}.", ranking=ranking)
 
 
-def signals(evidence: Evidence, ranking: Floats) -> Signals:
-    return word_signals(evidence.terms, ranking, seeds(ranking))
+def signals(evidence: Evidence, ranking: Floats) -> tuple[Signals, list[int]]:
+    """Also the columns of the feedback terms, best first."""
+    terms, trust = evidence.terms, seeds(ranking)
+    found = word_signals(terms, ranking, trust)
+    if terse(terms):
+        return found, []
+    columns, weights = _feedback_terms(terms, trust)
+    return found | {"feedback": 2 * relative(terms.saturated[:, columns] @ weights)}, columns
+
+
+def _feedback_terms(terms: Terms, trust: Floats) -> tuple[list[int], Floats]:
+    """The columns and weights of the relevance model's most telling terms.
+
+    Against drift, a word outside the query must occur in two of the examples.
+    """
+    weights = terms.language_model(trust) * terms.rarity
+    shared = np.count_nonzero(terms.saturated[trust > 0], axis=0) > 1
+    shared[terms.query_columns] = True
+    weights *= shared
+    columns = np.argsort(-weights, kind="stable")[:_FEEDBACK_TERMS]
+    columns = columns[weights[columns] > 0]
+    return columns.tolist(), weights[columns]

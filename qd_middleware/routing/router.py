@@ -61,7 +61,7 @@ class Router:
         if case.route[widened_by:]:
             order = Guard.of(await case.evidence(Need.POOL)).order(case.ranking)
             case.plan = replace(case.plan, pins=pins(await case.pool(), order))
-            if selective and not case.plan.pins:
+            if selective and not case.plan.pins and not case.senses:
                 case.undo_ranking(widened_by)
 
     async def _gain_inputs(self, case: Case) -> dict[str, float]:

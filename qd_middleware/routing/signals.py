@@ -16,7 +16,6 @@ from qd_middleware.predictors.evidence import Evidence, Floats, Meaning
 Signals = dict[str, Floats]
 
 _SEEDS = 10
-_FEEDBACK_TERMS = 30
 _NEAR = 4
 _NEIGHBOURS = 5
 _TERSE = 12
@@ -45,20 +44,6 @@ def seeds(ranking: Floats) -> Floats:
     return trust / float(trust.sum())
 
 
-def feedback_terms(terms: Terms, trust: Floats) -> tuple[list[int], Floats]:
-    """The columns and weights of the relevance model's most telling terms.
-
-    Against drift, a word outside the query must occur in two of the examples.
-    """
-    weights = terms.language_model(trust) * terms.rarity
-    shared = np.count_nonzero(terms.saturated[trust > 0], axis=0) > 1
-    shared[terms.query_columns] = True
-    weights *= shared
-    columns = np.argsort(-weights, kind="stable")[:_FEEDBACK_TERMS]
-    columns = columns[weights[columns] > 0]
-    return columns.tolist(), weights[columns]
-
-
 def proximity(terms: Terms) -> Floats:
     """How many different pairs of query words stand next to or near one another."""
     count = len(terms.query_columns)
@@ -81,8 +66,6 @@ def terse(terms: Terms) -> bool:
 def word_signals(terms: Terms, scores: Floats, trust: Floats) -> Signals:
     signals = {"score": 4 * relative(scores), "proximity": proximity(terms)}
     if not terse(terms):
-        columns, weights = feedback_terms(terms, trust)
-        signals["feedback"] = 2 * relative(terms.saturated[:, columns] @ weights)
         signals["like_words"] = 20 * terms.similarities @ trust
         signals["example"] = 10 * trust
     return signals

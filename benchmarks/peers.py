@@ -1,0 +1,115 @@
+"""What a team might run in place of the proxy, on the same indices and queries."""
+
+import asyncio
+import json
+import subprocess
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import xxhash
+
+from benchmarks.bench import Bench
+from qd_middleware.cluster.messages import Json
+from qd_middleware.cluster.offline import client
+from qd_middleware.files import write_atomically
+from qd_middleware.language.embedder import unpack
+from qd_middleware.language.fields import document_text
+from qd_middleware.language.words import content_words, stem
+from qd_middleware.pipeline import open_offline
+
+Run = dict[str, list[str]]
+
+
+class Peers:
+    def __init__(self, bench: Bench, index: str) -> None:
+        self._bench, self._index = bench, index
+        self._topics = bench.collections[index].topics
+        self._client = client(bench.settings.upstream)
+
+    def _search(self, query: Json, size: int = 10) -> list[Json]:
+        found = self._client.search(index=self._index, query=query, size=size, source=False)
+        return found["hits"]["hits"]
+
+    def _run(self, query: Callable[[str, str], Json]) -> Run:
+        topics = self._topics.items()
+        return {t: [hit["_id"] for hit in self._search(query(t, text))] for t, text in topics}
+
+    @cached_property
+    def _first(self) -> dict[str, list[Json]]:
+        return {t: self._search({"match": {"text": text}}, 100) for t, text in self._topics.items()}
+
+    @cached_property
+    def _texts(self) -> dict[str, str]:
+        documents = self._bench.collections[self._index].documents()
+        return {each.id: document_text(each.source(), ("title", "text")) for each in documents}
+
+    def fuzziness(self) -> Run:
+        """Longer queries would pass the clause limit, so they run as they are."""
+        return self._run(
+            lambda _, text: {
+                "match": {"text": {"query": text, "fuzziness": "AUTO" if len(text) < 300 else 0}}
+            }
+        )
+
+    def more_like_this(self) -> Run:
+        def query(topic: str, text: str) -> Json:
+            like = [text, *({"_id": hit["_id"]} for hit in self._first[topic][:5])]
+            similar = {"fields": ["text"], "like": like, "include": True, "boost": 0.3}
+            return {"bool": {"should": [{"match": {"text": text}}, {"more_like_this": similar}]}}
+
+        return self._run(query)
+
+    def rm3(self) -> Run:
+        """Ten documents, ten terms, and half the weight on the original query."""
+
+        def query(topic: str, text: str) -> Json:
+            model, spelled = Counter[str](), {}
+            for hit in self._first[topic][:10]:
+                words = content_words(self._texts[hit["_id"]])
+                for word in words:
+                    model[stem(word)] += hit["_score"] / len(words)
+                    spelled[stem(word)] = word
+            top = dict(model.most_common(10))
+            weights = {spelled[term]: weight / sum(top.values()) for term, weight in top.items()}
+            weights[text] = weights.get(text, 0) + 1 / len(content_words(text))
+            clauses = [{"match": {"text": {"query": q, "boost": w}}} for q, w in weights.items()]
+            return {"bool": {"should": clauses}}
+
+        return self._run(query)
+
+    def hybrid(self) -> Run:
+        """Reciprocal rank fusion of BM25 and exact kNN, with the proxy's own vectors."""
+
+        async def nearest() -> Run:
+            async with open_offline(self._bench.settings) as pipeline:
+                vectors, ids = pipeline.vectors, [id for id, t in self._texts.items() if t]
+                matrix = unpack(await vectors.documents([self._texts[id] for id in ids], None))
+                return {
+                    topic: [ids[n] for n in np.argsort(-matrix @ query.vector)[:100]]
+                    for topic, text in self._topics.items()
+                    for query in [vectors.embedder.query(text)]
+                }
+
+        run = {}
+        for topic, semantic in asyncio.run(nearest()).items():
+            fused = defaultdict[str, float](float)
+            for ranking in ([hit["_id"] for hit in self._first[topic]], semantic):
+                for rank, id in enumerate(ranking, 1):
+                    fused[id] += 1 / (60 + rank)
+            run[topic] = sorted(fused, key=fused.__getitem__, reverse=True)[:10]
+        return run
+
+    def cross_encoder(self, python: str) -> Run:
+        """Reranks the top 20. It takes minutes, so the scores are kept in the state folder."""
+        tops = {topic: [hit["_id"] for hit in hits[:20]] for topic, hits in self._first.items()}
+        pairs = json.dumps([[self._topics[t], self._texts[id]] for t in tops for id in tops[t]])
+        kept = self._bench.state / "cross-encoder" / xxhash.xxh3_64_hexdigest(pairs.encode())
+        if not kept.exists():
+            script = Path(__file__).with_name("cross_encoder.py")
+            write_atomically(kept, subprocess.check_output([python, script], input=pairs.encode()))
+        scores = iter(json.loads(kept.read_bytes()))
+        scored = {topic: [(-next(scores), id) for id in ids] for topic, ids in tops.items()}
+        return {topic: [id for _, id in sorted(each)] for topic, each in scored.items()}
