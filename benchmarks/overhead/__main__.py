@@ -1,10 +1,9 @@
-"""python -m benchmarks.overhead DATA [--rows relay,warm] [--upstream URL] [--state DIR]
+"""What the proxy costs, each path beside its reference.
 
-DATA holds the collections as BEIR folders. The relay row needs nginx and wrk. Run it on an
-otherwise idle machine: the engine, the proxy and the load share its cores.
+Run it on an idle machine, with nginx and wrk installed, and after benchmarks.quality: that leaves
+in the state folder, which this only reads, a model for each collection that was trained without it.
 """
 
-import argparse
 import shutil
 import sys
 import tempfile
@@ -13,8 +12,9 @@ from pathlib import Path
 
 import uvloop
 
+from benchmarks.bench import BENCHMARK, parser
 from benchmarks.overhead import loading, relaying, searching
-from benchmarks.overhead.bench import Bench, Line, open_bench
+from benchmarks.overhead.rig import Line, Rig, open_rig
 from qd_middleware.cluster.engine import local_engine
 from qd_middleware.errors import QdError
 from qd_middleware.evaluation.collection import load_collection
@@ -33,42 +33,39 @@ ROWS = {
 _VERDICTS = {True: "met", False: "MISSED", None: ""}
 
 
-async def measure(bench: Bench, rows: list[str]) -> list[Line]:
+async def measure(rig: Rig, rows: list[str]) -> list[Line]:
     if set(rows) - {"relay", "bulk", "start"}:
-        await searching.warm_up(bench)
+        await searching.warm_up(rig)
     lines = []
     for row in rows:
-        async for line in ROWS[row](bench):
+        async for line in ROWS[row](rig):
             print(f"{line.path}: {line.result}", file=sys.stderr)
             lines.append(line)
     return lines
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--rows", default=",".join(ROWS), help="default: %(default)s")
-    parser.add_argument("--collections", default="cranfield,vaswani,cisi,nfcorpus,scifact")
-    parser.add_argument("--upstream", help="by default, a local engine is started")
-    parser.add_argument("--state", type=Path, help="warm vectors to start from; only read")
-    parser.add_argument("--seconds", type=float, default=3, help="of each spell of load")
-    parser.add_argument("--queries", type=int, help="use only this many")
-    options = parser.parse_args()
+    arguments = parser(__doc__)
+    arguments.add_argument("--rows", default=",".join(ROWS), help="default: %(default)s")
+    arguments.add_argument("--only", default=",".join(BENCHMARK), help="default: %(default)s")
+    arguments.add_argument("--seconds", type=float, default=3, help="of each spell of load")
+    arguments.add_argument("--queries", type=int, help="use only this many")
+    options = arguments.parse_args()
     rows = options.rows.split(",")
     if unknown := set(rows) - set(ROWS):
-        parser.error(f"no row named {min(unknown)}; choose from {', '.join(ROWS)}")
+        arguments.error(f"no row named {min(unknown)}; choose from {', '.join(ROWS)}")
 
-    collections = [load_collection(options.data / name) for name in options.collections.split(",")]
+    collections = [load_collection(options.collections / name) for name in options.only.split(",")]
     with ExitStack() as stack:
         state = Path(stack.enter_context(tempfile.TemporaryDirectory()), "state")
-        if options.state:
+        if options.state.exists():
             shutil.copytree(options.state, state)
         upstream = options.upstream or stack.enter_context(local_engine(heap="2g")).url
-        with open_bench(upstream, collections, state, options.seconds, options.queries) as bench:
-            lines = uvloop.run(measure(bench, rows))
+        with open_rig(upstream, collections, state, options.seconds, options.queries) as rig:
+            lines = uvloop.run(measure(rig, rows))
     header = ("Path", "Proxy", "Reference", "Result", "Target", "")
     cells = [(x.path, x.proxy, x.reference, x.result, x.target, _VERDICTS[x.met]) for x in lines]
-    print_grids(Grid(f"Overhead, on {len(bench.queries)} distinct queries", header, cells))
+    print_grids(Grid(f"Overhead, on {len(rig.queries)} distinct queries", header, cells))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
-from benchmarks.overhead.bench import Bench, Caller, Line, Query, Timed, watching_memory
+from benchmarks.overhead.rig import Caller, Line, Query, Rig, Timed, watching_memory
 from benchmarks.overhead.searching import pairs
 from qd_middleware.errors import ClusterUnreachable
 
@@ -31,13 +31,13 @@ async def _p99(proxy: Caller, queries: Sequence[Query]) -> float:
     return float(np.percentile(spent, 99))
 
 
-async def saturated(bench: Bench) -> AsyncIterator[Line]:
-    async with bench.calling() as proxy:
-        found = await pairs(bench, proxy, bench.queries[:400])
+async def saturated(rig: Rig) -> AsyncIterator[Line]:
+    async with rig.calling() as proxy:
+        found = await pairs(rig, proxy, rig.queries[:400])
     easy = [pair.query for pair in found if pair.clearly_easy]
-    easy *= 1 + min(_EASY_SEARCHES, 2 * len(bench.queries)) // len(easy)
+    easy *= 1 + min(_EASY_SEARCHES, 2 * len(rig.queries)) // len(easy)
     hard = cycle([pair.query for pair in found if pair.inspected.rescued])
-    with bench.serve(warm=False, config=_FORGETFUL) as running:
+    with rig.serve(warm=False, config=_FORGETFUL) as running:
         async with Caller(running.url) as proxy:
             await _p99(proxy, easy[:50])
             unloaded = await _p99(proxy, easy)
@@ -54,9 +54,9 @@ async def saturated(bench: Bench) -> AsyncIterator[Line]:
     yield Line("Easy queries beside cold rescues", *figures, "3 times", loaded / unloaded <= 3)
 
 
-async def overload(bench: Bench) -> AsyncIterator[Line]:
+async def overload(rig: Rig) -> AsyncIterator[Line]:
     """Find the rate at which it still rescues, then offer twice that, whatever the replies do."""
-    queries, seconds = cycle(bench.queries), 5 * bench.seconds
+    queries, seconds = cycle(rig.queries), 5 * rig.seconds
 
     async def attempt(query: Query) -> Timed | None:
         try:
@@ -65,7 +65,7 @@ async def overload(bench: Bench) -> AsyncIterator[Line]:
             return None
         return timed if timed.reply.status == 200 else None
 
-    with bench.serve(config=_FORGETFUL) as running:
+    with rig.serve(config=_FORGETFUL) as running:
         async with Caller(running.url) as proxy:
             calm: list[Timed] = []
             callers = (_keep_searching(proxy, queries, calm) for _ in range(2))

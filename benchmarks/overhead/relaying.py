@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 from urllib.parse import urlsplit
 
-from benchmarks.overhead.bench import Bench, Caller, Line, scratch_index, watching_memory
+from benchmarks.overhead.rig import Caller, Line, Rig, scratch_index, watching_memory
 from benchmarks.serving import serving
 from qd_middleware.cluster.messages import Request
 from qd_middleware.cluster.offline import checked
@@ -93,22 +93,22 @@ def _against_nginx(what: str, upstream: str, seconds: float, *script: str) -> Li
     return Line(f"Relayed, {what}", *figures, "0.6 or more", ratio >= 0.6)
 
 
-async def relay(bench: Bench) -> AsyncIterator[Line]:
+async def relay(rig: Rig) -> AsyncIterator[Line]:
     with tempfile.TemporaryDirectory() as folder:
         script, searches = Path(folder, "searches.lua"), Path(folder, "searches.txt")
         script.write_text(_SEARCHES)
-        lines = (f"/{query.index}/_search {json.dumps(query.body())}\n" for query in bench.queries)
+        lines = (f"/{query.index}/_search {json.dumps(query.body())}\n" for query in rig.queries)
         searches.write_text("".join(lines))
         options = ("-s", str(script), "--", str(searches))
-        yield _against_nginx("searches", bench.upstream, bench.seconds, *options)
-    yield _against_nginx("GET /", bench.upstream, bench.seconds)
+        yield _against_nginx("searches", rig.upstream, rig.seconds, *options)
+    yield _against_nginx("GET /", rig.upstream, rig.seconds)
     # The worst case: with an upstream that costs nothing, only the relays are compared.
-    with _nginx(bench.upstream, _CANNED) as canned:
-        yield _against_nginx("a canned reply", canned, bench.seconds)
+    with _nginx(rig.upstream, _CANNED) as canned:
+        yield _against_nginx("a canned reply", canned, rig.seconds)
 
 
-async def bulk(bench: Bench) -> AsyncIterator[Line]:
-    documents = (document for each in bench.collections.values() for document in each.documents())
+async def bulk(rig: Rig) -> AsyncIterator[Line]:
+    documents = (document for each in rig.collections.values() for document in each.documents())
     lines = (b'{"index":{}}\n%b\n' % json.dumps(each.source()).encode() for each in documents)
     batches = list(iter(lambda: b"".join(islice(lines, 500)), b""))
 
@@ -118,10 +118,10 @@ async def bulk(bench: Bench) -> AsyncIterator[Line]:
             raise QdError("The engine refused a document.")
         return timed.ms
 
-    with bench.relay() as proxy:
-        async with Caller(proxy.url) as proxied, Caller(bench.upstream) as direct:
+    with rig.relay() as proxy:
+        async with Caller(proxy.url) as proxied, Caller(rig.upstream) as direct:
             spent = {proxied: 0.0, direct: 0.0}
-            with scratch_index(bench.upstream) as index:
+            with scratch_index(rig.upstream) as index:
                 for n, batch in enumerate(batches * 2):
                     for caller in (proxied, direct) if n % 2 else (direct, proxied):
                         spent[caller] += await load(caller, index, batch)
@@ -131,7 +131,7 @@ async def bulk(bench: Bench) -> AsyncIterator[Line]:
             yield Line("Bulk indexing", *figures, "0.9 or more", ours / theirs >= 0.9)
 
             large = (b'{"index":{}}\n{"text":"%b"}\n' % (b"x" * 2**20)) * 90
-            with scratch_index(bench.upstream, {"enabled": False}) as index:
+            with scratch_index(rig.upstream, {"enabled": False}) as index:
                 async with watching_memory(proxy) as sizes:
                     await load(proxied, index, large)
             added = max(sizes) - sizes[0]
@@ -139,11 +139,11 @@ async def bulk(bench: Bench) -> AsyncIterator[Line]:
             yield Line("Memory in a 90 MB _bulk", *figures, "under 20 MB", added < 20)
 
 
-async def start(bench: Bench) -> AsyncIterator[Line]:
+async def start(rig: Rig) -> AsyncIterator[Line]:
     waits = []
     for _ in range(_ROUNDS):
         started = time.perf_counter()
-        with serving(bench.upstream, "--index", ",".join(bench.collections), state=bench.state):
+        with serving(rig.upstream, "--index", ",".join(rig.collections), state=rig.state):
             waits.append(time.perf_counter() - started)
     wait = median(waits)
     yield Line("Start until ready", f"{wait:.2f} s", "", f"{wait:.2f} s", "under 3 s", wait < 3)

@@ -9,7 +9,7 @@ from statistics import fmean, median
 
 import numpy as np
 
-from benchmarks.overhead.bench import Bench, Caller, Line, Query, Timed, engine_cpu_ms
+from benchmarks.overhead.rig import Caller, Line, Query, Rig, Timed, engine_cpu_ms
 from qd_middleware.evaluation.measures import Scorer
 from qd_middleware.language.embedder import Embedder
 from qd_middleware.settings import EmbedderSettings, IndexSettings
@@ -37,25 +37,25 @@ class Pair:
         return self.searches == 1 and not self.inspected.rescued
 
 
-async def pairs(bench: Bench, proxy: Caller, queries: Sequence[Query]) -> list[Pair]:
+async def pairs(rig: Rig, proxy: Caller, queries: Sequence[Query]) -> list[Pair]:
     """Whichever goes second finds the engine's caches warmer, so they take turns."""
     found = []
-    with bench.relay() as relaying:
-        async with Caller(relaying.url) as relay, Caller(bench.upstream) as engine:
+    with rig.relay() as relaying:
+        async with Caller(relaying.url) as relay, Caller(rig.upstream) as engine:
             for n, query in enumerate(queries):
                 request, timings = query.request(), {}
-                before = await bench.searches(engine)
+                before = await rig.searches(engine)
                 for caller in (proxy, relay) if n % 2 else (relay, proxy):
                     timings[caller] = await caller.timed(request)
-                searches = await bench.searches(engine) - before - 1
+                searches = await rig.searches(engine) - before - 1
                 found.append(Pair(query, timings[proxy], timings[relay], searches))
     return found
 
 
-async def warm_up(bench: Bench) -> None:
+async def warm_up(rig: Rig) -> None:
     """Let the engine compile its code for searches and side requests before anything is timed."""
-    async with bench.calling() as proxy:
-        for query in bench.queries:
+    async with rig.calling() as proxy:
+        for query in rig.queries:
             await proxy.send(query.request(**_FACETS))
 
 
@@ -88,11 +88,11 @@ def _reranking_ms(found: Sequence[Pair], hits: Sequence[Timed]) -> float:
     return median(spent)
 
 
-async def warm(bench: Bench) -> AsyncIterator[Line]:
-    async with bench.calling() as proxy, Caller(bench.upstream) as engine:
-        first = await pairs(bench, proxy, bench.queries)
+async def warm(rig: Rig) -> AsyncIterator[Line]:
+    async with rig.calling() as proxy, Caller(rig.upstream) as engine:
+        first = await pairs(rig, proxy, rig.queries)
         hard = [pair for pair in first if pair.inspected.rescued]
-        again = await pairs(bench, proxy, [pair.query for pair in hard])
+        again = await pairs(rig, proxy, [pair.query for pair in hard])
         tops = [await engine.timed(p.query.request(size=20)) for p in hard[:_RERANKED_QUERIES]]
 
     easy = [pair for pair in first if pair.clearly_easy]
@@ -113,10 +113,10 @@ async def warm(bench: Bench) -> AsyncIterator[Line]:
     )
 
 
-def _gain(bench: Bench, found: Sequence[Pair]) -> float:
+def _gain(rig: Rig, found: Sequence[Pair]) -> float:
     """The change in mean nDCG@10."""
     changes = []
-    for index, collection in bench.collections.items():
+    for index, collection in rig.collections.items():
         scorer, own = Scorer(collection.qrels), [p for p in found if p.query.index == index]
         after = scorer.score({p.query.topic: [h["_id"] for h in p.inspected.hits] for p in own})
         before = scorer.score({p.query.topic: [h["_id"] for h in p.relayed.hits] for p in own})
@@ -124,36 +124,36 @@ def _gain(bench: Bench, found: Sequence[Pair]) -> float:
     return fmean(changes)
 
 
-async def cold(bench: Bench) -> AsyncIterator[Line]:
+async def cold(rig: Rig) -> AsyncIterator[Line]:
     """From an empty cache, on few enough queries that most documents are still new to it."""
-    queries, deadline = bench.queries[:_COLD_QUERIES], IndexSettings().deadline_ms
-    async with bench.calling(warm=False) as proxy:
-        found = await pairs(bench, proxy, queries)
-    async with bench.calling() as proxy:
-        reference = await pairs(bench, proxy, queries)
+    queries, deadline = rig.queries[:_COLD_QUERIES], IndexSettings().deadline_ms
+    async with rig.calling(warm=False) as proxy:
+        found = await pairs(rig, proxy, queries)
+    async with rig.calling() as proxy:
+        reference = await pairs(rig, proxy, queries)
 
     added = [pair.added_ms for pair in found if not pair.clearly_easy]
     within = fmean(ms <= deadline for ms in added)
     slowest = np.percentile(added, 99)
     figures = f"p99 +{slowest:.0f} ms", f"deadline +{deadline:.0f} ms", f"{within:.1%} within"
     yield Line("Rescued, nothing cached", *figures, "99%", within >= 0.99)
-    ours, theirs = _gain(bench, found), _gain(bench, reference)
+    ours, theirs = _gain(rig, found), _gain(rig, reference)
     figures = f"{ours:+.4f} nDCG@10", f"warm {theirs:+.4f}", f"{ours / theirs:.0%}"
     yield Line("Gain with nothing cached", *figures, "50% or more", ours >= theirs / 2 > 0)
 
 
-async def mix(bench: Bench) -> AsyncIterator[Line]:
-    async with bench.calling() as proxy, Caller(bench.upstream) as engine:
+async def mix(rig: Rig) -> AsyncIterator[Line]:
+    async with rig.calling() as proxy, Caller(rig.upstream) as engine:
 
         async def cost(caller: Caller) -> tuple[float, float]:
-            searches, cpu = await bench.searches(engine), await engine_cpu_ms(engine)
-            for query in bench.queries:
+            searches, cpu = await rig.searches(engine), await engine_cpu_ms(engine)
+            for query in rig.queries:
                 await caller.send(query.request(**_FACETS))
             searches, cpu = (
-                await bench.searches(engine) - searches,
+                await rig.searches(engine) - searches,
                 await engine_cpu_ms(engine) - cpu,
             )
-            return searches / len(bench.queries), cpu / len(bench.queries)
+            return searches / len(rig.queries), cpu / len(rig.queries)
 
         before, (searches, cpu), after = await cost(engine), await cost(proxy), await cost(engine)
     figures = f"{searches:.2f}", f"direct {after[0]:.2f}", f"{searches:.2f}"

@@ -3,7 +3,6 @@
 import asyncio
 import random
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,12 +16,16 @@ import psutil
 from elasticsearch import helpers
 
 from benchmarks.serving import Serving, serving
+from qd_middleware.cache.warming import warm_index
 from qd_middleware.cluster.messages import Json, Reply, Request, header
 from qd_middleware.cluster.offline import checked, client, search_request
 from qd_middleware.cluster.settings import UpstreamSettings
 from qd_middleware.cluster.upstream import Upstream
+from qd_middleware.difficulty.model import Model
+from qd_middleware.difficulty.profile import Profiles
 from qd_middleware.evaluation.collection import Collection
 from qd_middleware.evaluation.indexing import MAPPINGS
+from qd_middleware.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ class Caller(Upstream):
 
 
 @dataclass(frozen=True)
-class Bench:
+class Rig:
     upstream: str
     state: Path
     """Holds every document's vector."""
@@ -155,11 +158,13 @@ def scratch_index(upstream: str, mappings: Json = MAPPINGS) -> Iterator[str]:
 
 
 @contextmanager
-def open_bench(
+def open_rig(
     upstream: str, collections: Sequence[Collection], state: Path, seconds: float, most: int | None
-) -> Iterator[Bench]:
+) -> Iterator[Rig]:
     """Index and warm each collection, with a made-up `year` to facet on."""
-    with ExitStack() as stack, client(UpstreamSettings((upstream,))) as cluster:
+    settings = Settings(str(state), upstream=UpstreamSettings((upstream,)))
+    profiles = Profiles(settings)
+    with ExitStack() as stack, client(settings.upstream) as cluster:
         indexed = {stack.enter_context(scratch_index(upstream)): each for each in collections}
         for name, collection in indexed.items():
             actions = (
@@ -169,13 +174,14 @@ def open_bench(
             helpers.bulk(cluster, actions, index=name)
             cluster.indices.forcemerge(index=name, max_num_segments=1)
             cluster.indices.refresh(index=name)
-            warm = ["warm", "--index", name, "--upstream", upstream, "--state", str(state)]
-            command = [sys.executable, "-m", "qd_middleware", *warm]
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            if (saved := profiles.path(collection.name, Model).parent).exists():
+                shutil.copytree(saved, profiles.path(name, Model).parent)
+            asyncio.run(warm_index(settings.naming(name), name))
+            print(f"{collection.name}: {profiles.of(name).model.about}", file=sys.stderr)
         distinct = {
             (name, text): Query(name, topic, text)
             for name, collection in indexed.items()
             for topic, text in collection.topics.items()
         }
         queries = random.Random(0).sample(list(distinct.values()), len(distinct))
-        yield Bench(upstream, state, indexed, queries[:most], seconds)
+        yield Rig(upstream, state, indexed, queries[:most], seconds)
