@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from msgspec.structs import replace
+from threadpoolctl import ThreadpoolController
 
 from qd_middleware.cluster.borrowed import Borrowed
 from qd_middleware.cluster.messages import Json, Request, Transport
@@ -25,6 +26,30 @@ if TYPE_CHECKING:
     from qd_middleware.evaluation.report import Report
 
 T = TypeVar("T")
+
+
+class _OneBlasThread:
+    """More threads only spin on matrices this small. The user's own setting is put back after."""
+
+    def __init__(self) -> None:
+        self._blas = ThreadpoolController().select(user_api="blas")
+        self._lock = threading.Lock()
+        self._inside = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._limit = self._blas.limit(limits=1)
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limit.restore_original_limits()
+
+
+_one_blas_thread = _OneBlasThread()
 
 
 @dataclass(frozen=True)
@@ -152,6 +177,7 @@ class Middleware:
             raise QdError("This Middleware is closed.")
         future = asyncio.run_coroutine_threadsafe(job, self._loop)
         try:
-            return future.result()
+            with _one_blas_thread:
+                return future.result()
         finally:
             future.cancel()

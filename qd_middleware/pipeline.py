@@ -24,7 +24,7 @@ from qd_middleware.decision import Answer, Decision
 from qd_middleware.delivery import Verdict, deliver, deliver_batch
 from qd_middleware.difficulty.profile import Profiles
 from qd_middleware.errors import GiveUp, QdError
-from qd_middleware.language import wordnet
+from qd_middleware.language import slips, wordnet
 from qd_middleware.language.embedder import Embedder
 from qd_middleware.language.vectors import Vectors
 from qd_middleware.language.words import words
@@ -63,7 +63,7 @@ class Pipeline:
         self.notices: list[str] = []
         """What an operator should know, such as that the embedder is missing."""
         self._store = store
-        self._offline = offline
+        self.offline = offline
         self._cluster = Cluster(transport, pause=not offline)
         self._layouts = Layouts(self.profiles)
         self._load = Admission(limited=not offline)
@@ -167,7 +167,7 @@ class Pipeline:
 
         started = time.monotonic()
         memory = Memory(
-            MemoryStore() if self._offline else self._store,
+            MemoryStore() if self.offline else self._store,
             search,
             self._salts[entry] + mode.encode(),
             self.settings.cache.decision_seconds,
@@ -186,7 +186,7 @@ class Pipeline:
         own_ms, started = _ms_since(started), time.monotonic()
         # A rescue will have to run the search once more, so that time comes off the deadline.
         allowed = max(settings.deadline_ms - own_ms, settings.deadline_ms / 2) / 1000
-        case = self._case(search, settings, None if self._offline else started + allowed)
+        case = self._case(search, settings, None if self.offline else started + allowed)
         await self._work(case, mode, memory, own)
 
         decision = await memory.keep(case.decision())
@@ -274,7 +274,8 @@ async def _prepare(pipeline: Pipeline, index: str) -> None:
     """Load now what would otherwise cost the first search its deadline, and check the rules."""
     wordnet.is_word("ready")
     profile = pipeline.profiles.of(index)
-    pipeline.notices.extend(profile.problems)
+    if "spelling" in pipeline.settings.index[index].strategies and not pipeline.offline:
+        slips.prepare()
     classes = profile.model.classes
     if unknown := pipeline.settings.index[index].routes.keys() - {*classes, "*"}:
         raise QdError(

@@ -10,7 +10,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from qd_middleware.errors import QdError
-from qd_middleware.language.words import content_words
+from qd_middleware.language.words import FILLER, content_words
 from qd_middleware.settings import EmbedderSettings
 
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
@@ -82,13 +82,15 @@ class Embedder:
         vector = _unit(states.mean(axis=0))
         shares = np.maximum(states @ vector, 0).tolist()
         importance, place = {}, 0
-        for word in content_words(text)[:_QUERY_TOKENS] if len(shares) == len(ids) else ():
+        asked = content_words(text)[:_QUERY_TOKENS]
+        filler = FILLER if len(asked) > 3 else frozenset()
+        for word in asked if len(shares) == len(ids) else ():
             pieces = list(self._tokenizer.encode(word, add_special_tokens=False).ids)
             places = range(place, len(ids))
             found = next((at for at in places if ids[at : at + len(pieces)] == pieces), None)
             if pieces and found is not None:
                 place = found + len(pieces)
-                importance[word] = fmean(shares[found:place])
+                importance[word] = fmean(shares[found:place]) * (0.1 if word in filler else 1)
         return Query(vector, importance)
 
     def _ids(self, text: str, tokens: int) -> list[int]:

@@ -33,8 +33,7 @@ _sequences: Recent[int, NDArray[np.uint32]] = Recent(20_000)
 def _encode(text: str) -> NDArray[np.uint32]:
     key = xxhash.xxh3_128_intdigest(text.encode(errors="replace"))
     if (sequence := _sequences.get(key)) is None:
-        codes = np.array(list(map(_codes.__getitem__, words(text))), dtype=np.uint32)
-        sequence = codes[codes != 0]
+        sequence = np.array(list(map(_codes.__getitem__, words(text))), dtype=np.uint32)
         if len(sequence) <= _LONGEST_CACHED:
             _sequences.put(key, sequence)
     return sequence
@@ -46,11 +45,13 @@ class Terms:
     def __init__(self, query: str, texts: Sequence[str]) -> None:
         self._texts = texts
         sequences = [_encode(text) for text in texts]
-        self.lengths = np.array([len(sequence) for sequence in sequences], dtype=np.intp)
         every = np.concatenate([*sequences, np.zeros(0, np.uint32)])
-        self._vocabulary, self.columns = np.unique(every, return_inverse=True)
+        content = every != 0
+        self.function_share = 1 - int(content.sum()) / max(len(every), 1)
+        self._vocabulary, self.columns = np.unique(every[content], return_inverse=True)
         """`columns` and `rows` place every word of every document, in reading order."""
-        self.rows = np.repeat(np.arange(len(texts)), self.lengths)
+        self.rows = np.repeat(np.arange(len(texts)), [len(each) for each in sequences])[content]
+        self.lengths = np.bincount(self.rows, minlength=len(texts))
         self.shape = (len(texts), len(self._vocabulary))
         self.query = [self.column(word) for word in content_words(query)]
         """The column of each query word, in order; None where no document has it."""

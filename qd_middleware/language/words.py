@@ -20,6 +20,17 @@ _FUNCTION_WORDS = """
 """
 STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
 
+_ASKING_WORDS = """
+    article articles available concerning describe describes describing description detail details
+    discuss discussed discusses discussing document documents especially exist exists find finding
+    general get give info information interested kind kinds known like literature look looking made
+    make need needed paper papers particular particularly pertaining please possible reference
+    references regarding related relating report reports seeking show sort tell type types use used
+    using various want way ways wish
+"""
+FILLER = frozenset(_ASKING_WORDS.split())
+"""Words that, in a long query, are about the asking and not the subject."""
+
 
 def words(text: str) -> list[str]:
     """Every word, in lower case."""

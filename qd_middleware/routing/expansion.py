@@ -20,7 +20,7 @@ class Expansion:
     async def propose(self, case: Case) -> Proposal | None:
         evidence = await case.evidence(Need.POOL)
         terms = evidence.terms
-        if len(evidence.scores) < 2 or terse(terms):
+        if len(evidence.scores) < 2 or (terse(terms) and not case.forced):
             return None
         found, columns = signals(evidence, case.ranking)
         added = terms.spell([c for c in columns if c not in terms.query_columns][:8])
@@ -32,8 +32,6 @@ def signals(evidence: Evidence, ranking: Floats) -> tuple[Signals, list[int]]:
     """Also the columns of the feedback terms, best first."""
     terms, trust = evidence.terms, seeds(ranking)
     found = word_signals(terms, ranking, trust)
-    if terse(terms):
-        return found, []
     columns, weights = _feedback_terms(terms, trust)
     return found | {"feedback": 2 * relative(terms.saturated[:, columns] @ weights)}, columns
 

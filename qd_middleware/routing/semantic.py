@@ -32,6 +32,6 @@ class Semantic:
 
 
 def signals(evidence: Evidence, meaning: Meaning, ranking: Floats) -> Signals:
-    trust = seeds(standardised(ranking) + standardised(cosines(meaning)))
+    trust = seeds(0.4 * standardised(ranking) + 0.6 * standardised(cosines(meaning)))
     words = word_signals(evidence.terms, evidence.scores, trust)
     return words | meaning_signals(evidence, meaning, trust)

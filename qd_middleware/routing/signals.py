@@ -18,8 +18,6 @@ Signals = dict[str, Floats]
 _SEEDS = 10
 _NEAR = 4
 _NEIGHBOURS = 5
-_TERSE = 12
-"""Documents with fewer content words are titles: their other words are not what they are about."""
 
 
 def combine(signals: Signals, weights: Mapping[str, float]) -> Floats:
@@ -60,7 +58,12 @@ def proximity(terms: Terms) -> Floats:
 
 
 def terse(terms: Terms) -> bool:
-    return bool(terms.lengths.mean() < _TERSE)
+    """Whether the documents are titles, not prose: short, with few words such as "the" and "of".
+
+    A title's other words are a brand or a colour, not a topic, so feedback on them drifts.
+    """
+    length = float(terms.lengths.mean())
+    return length < 6 or (length < 25 and terms.function_share < 0.2)
 
 
 def word_signals(terms: Terms, scores: Floats, trust: Floats) -> Signals:
