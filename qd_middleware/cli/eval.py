@@ -82,8 +82,9 @@ def eval(
         ),
     ] = False,
     tolerance: Annotated[
-        float, typer.Option(min=0, help="The drop that --fail-on-regression lets pass.")
-    ] = 0.0,
+        float | None,
+        typer.Option(min=0, help="The drop to let pass. It implies --fail-on-regression."),
+    ] = None,
     upstream: UpstreamUrls = None,
     ca_file: CaFile = None,
     config: Config = None,
@@ -123,7 +124,8 @@ def eval(
         _save(report, html, csv, runs)
     finally:
         _show(report, as_json)  # A file that cannot be written must not cost the results.
-    if fail_on_regression and (regressions := report.regressions(tolerance)):
+    gated = fail_on_regression or tolerance is not None
+    if gated and (regressions := report.regressions(tolerance or 0.0)):
         drops = ", ".join(f"{each.system} by {-each.difference:.4f}" for each in regressions)
         print(f"qd: below the baseline on {report.measures[0]}: {drops}.", file=sys.stderr)
         raise typer.Exit(REGRESSION)

@@ -6,7 +6,6 @@ from itertools import accumulate
 from statistics import fmean
 
 import numpy as np
-from scipy.stats import kendalltau
 
 from qd_middleware.evaluation.readers.qrels import Qrels
 from qd_middleware.evaluation.report import (
@@ -132,6 +131,8 @@ def prediction_tau(queries: Queries, measure: str) -> float | None:
     guesses, actual = [predicted(query) for query in known], scores(known, "baseline", measure)
     if len(set(guesses)) < 2 or len(set(actual)) < 2:
         return None
+    from scipy.stats import kendalltau  # It takes a second, which a refusal should not wait for.
+
     return -float(kendalltau(guesses, actual).statistic)
 
 

@@ -87,7 +87,7 @@ def load_collection(
 def examples(ids: Iterable[str]) -> str:
     """A few ids, for a message."""
     quoted = [f'"{id[:40]}"' for id in ids]
-    return ", ".join(quoted[:3]) + (", ..." if len(quoted) > 3 else "")
+    return ", ".join(quoted[:3]) + (f" and {len(quoted) - 3:,} more" if len(quoted) > 3 else "")
 
 
 def _match(qrels: Qrels, texts: dict[str, str]) -> dict[str, str]:

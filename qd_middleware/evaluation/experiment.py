@@ -20,6 +20,10 @@ from qd_middleware.evaluation.template import Template
 from qd_middleware.evaluation.trial import Answers, Trial
 from qd_middleware.settings import Settings
 
+# Collections that number their documents from 1 share ids by chance. One relevant document a
+# query, which is common, still leaves fewer unjudged than this.
+_SUSPICIOUSLY_UNJUDGED = 0.97
+
 
 async def evaluate(
     settings: Settings,
@@ -131,8 +135,11 @@ def _warnings(behaviour: dict[str, Behaviour]) -> Iterator[str]:
     for name, each in behaviour.items():
         if each.unjudged is None:
             yield f"{name} found nothing for any query. Check the fields in its template."
-        elif each.unjudged == 1:
-            yield f"None of the top results of {name} is judged. Check its ids and its template."
+        elif each.unjudged > _SUSPICIOUSLY_UNJUDGED:
+            yield (
+                f"{each.unjudged:.0%} of the top results of {name} are unjudged. Check that the "
+                "topics, the qrels and the index belong together."
+            )
     if not (routed := behaviour["routed"]).rescued and routed.searches:
         reasons = ", ".join(routed.reasons) or "the settings, or no query looked hard"
         yield f"routed rescued no query ({reasons})."

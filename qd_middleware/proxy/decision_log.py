@@ -23,6 +23,8 @@ from qd_middleware.request.bodies import inflated
 log = logging.getLogger(__name__)
 
 VERSION = 1
+NOT_NAMED = "index_not_named"
+"""The reason of a batch's item on some other index, which is none of the proxy's business."""
 
 _FLUSH_SECONDS = 0.1
 _MOST_WAITING_BYTES = 16_000_000
@@ -135,6 +137,8 @@ def _append(path: Path, lines: bytes) -> None:
 def _entries(event: Event, bodies: bool) -> Iterator[Entry]:
     time = datetime.fromtimestamp(event.time, UTC).isoformat(timespec="milliseconds")
     for decision, search in zip(event.decisions, _searches(event), strict=True):
+        if decision.reason == NOT_NAMED:
+            continue
         params, body = _content(search) if bodies and search else ("", None)
         yield Entry(
             qd_log=VERSION,

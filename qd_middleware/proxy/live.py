@@ -13,7 +13,7 @@ from qd_middleware.cluster.messages import Headers, Reply, Request, header
 from qd_middleware.decision import Decision
 from qd_middleware.pipeline import Pipeline
 from qd_middleware.proxy.activity import Activity
-from qd_middleware.proxy.decision_log import DecisionLog, Event
+from qd_middleware.proxy.decision_log import NOT_NAMED, DecisionLog, Event
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +93,8 @@ class Live:
         unit: str | None,
     ) -> None:
         for decision in decisions:
-            self.activity.record(decision, arm)
+            if decision.reason != NOT_NAMED:
+                self.activity.record(decision, arm)
         if self._log and decisions:
             self._log.add(Event(time.time(), request, reply.status, decisions, arm, unit))
 

@@ -144,6 +144,11 @@ async def test_some_missing_documents_get_a_notice(settings, shop):
     assert any("1 of the 2 relevant" in each and '"gone"' in each for each in report.notices)
 
 
+async def test_ids_that_match_only_by_chance_get_a_notice(settings, shop):
+    report = await evaluate(settings, judged({"q": {"1": 1}}, "bulb"), shop)
+    assert any("100% of the top results of baseline" in each for each in report.notices)
+
+
 async def test_a_template_on_a_missing_field_is_refused(settings, shop):
     with pytest.raises(QdError, match="No query found anything"):
         await evaluate(settings, judged({"q": {"1": 1}}), shop, template=Template.on_fields("nme"))

@@ -116,6 +116,16 @@ async def test_each_search_of_a_compressed_batch_has_a_line(
     assert [entry["body"].encode() for entry in lines(tmp_path / "log")] == bodies
 
 
+async def test_searches_on_other_indices_are_not_recorded(going_live, search, make_index, tmp_path):
+    other = make_index({"1": {"text": "sun"}})
+    headers = (("Content-Type", "application/x-ndjson"),)
+    async with going_live(log=str(tmp_path / "log")) as live:
+        batch = b"{}\n%s\n" % search().body
+        await live.answer(Request("POST", f"/{other}/_msearch", headers, batch))
+    assert lines(tmp_path / "log") == []
+    assert list(live.activity.counts) == [("requests", "inspected", 200)]
+
+
 async def test_a_header_that_is_not_utf8_loses_no_line(going_live, search, tmp_path):
     async with going_live(log=str(tmp_path / "log")) as live:
         answer = await live.pipeline.answer(search())
