@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-import re
+import os
 import shlex
 import subprocess
 import sys
@@ -13,26 +13,37 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from urllib.parse import unquote
 
+import msgspec
 from msgspec.structs import replace
 
 from qd_middleware.cache.warming import warm_index
 from qd_middleware.cluster.engine import local_engine
-from qd_middleware.cluster.messages import Json, Transport, header
+from qd_middleware.cluster.messages import Headers, Json, Transport, header
 from qd_middleware.cluster.offline import checked, search_request
 from qd_middleware.cluster.settings import UpstreamSettings
 from qd_middleware.cluster.upstream import Upstream
+from qd_middleware.difficulty.calibration import FEWEST_QUERIES, calibrate
+from qd_middleware.difficulty.profile import Calibration
 from qd_middleware.errors import QdError
 from qd_middleware.evaluation.collection import Collection, load_collection
 from qd_middleware.evaluation.indexing import index_documents
 from qd_middleware.evaluation.measures import Scorer
 from qd_middleware.evaluation.reports.grid import Grid, print_grids
+from qd_middleware.evaluation.template import Template
+from qd_middleware.pipeline import open_offline
 from qd_middleware.processes import free_port, tethered
 from qd_middleware.progress import counting, working
+from qd_middleware.proxy.live_settings import LiveSettings
+from qd_middleware.proxy.settings import ProxySettings
+from qd_middleware.proxy.supervisor import supervise
 from qd_middleware.settings import Settings
 
 SAMPLE = Path(__file__).parent / "data" / "sample"
 INDEX = "demo"
 
+# An engine that has only just started is many times slower than a warm one.
+_DEADLINE_MS = 5000
+_SETTINGS = "QD_DEMO_SETTINGS"
 _SHOWN_HITS = 5
 _TRIED = 100
 _MEASURE = "nDCG@10"
@@ -43,18 +54,17 @@ class Example:
     title: str
     text: str
     operator: str = "or"
-    mode: str = "auto"
+    headers: Headers = ()
 
     def body(self) -> Json:
         clause = {"query": self.text, "operator": self.operator}
-        return {"query": {"match": {"text": self.text if self.operator == "or" else clause}}}
+        return {"query": {"match": {"text": clause}}}
 
 
 SAMPLE_EXAMPLES = (
-    Example("Other words for the same thing", "get rid of bugs eating my plants"),
     Example("A misspelling", "earthqauke"),
     Example("An AND that is too strict", "cleaning dust off rooftop solar panels", "and"),
-    Example("An ambiguous word", "jaguar", mode="disambiguation"),
+    Example("An ambiguous word", "jaguar", headers=(("X-QD-Senses", "true"),)),
     Example("An easy query", "sourdough starter"),
 )
 
@@ -67,80 +77,103 @@ class Comparison:
     remarks: str
 
 
-def run_demo(settings: Settings, config: Path | None, name: str | None, split: str) -> None:
+def run_demo(settings: Settings, name: str | None, split: str) -> None:
     """Block until interrupted. The demo has an engine of its own, whatever the settings name."""
     collection = load_collection(name or SAMPLE, split=split)
     documents = collection.documents()
     with local_engine() as engine:
         settings = replace(settings, upstream=UpstreamSettings((engine.url,))).naming(INDEX)
+        settings = settings.with_every_index(deadline_ms=_DEADLINE_MS)
         with counting("Indexing") as advance:
             indexed = index_documents(settings.upstream, INDEX, documents, advance=advance)
         print(f"Indexed {indexed.documents:,} documents. Embedding them.", file=sys.stderr)
         try:
             asyncio.run(warm_index(settings, INDEX))
+            asyncio.run(_calibrate(settings, collection))
         except QdError as error:
-            print(f"{error} The demo goes on with a cold cache.", file=sys.stderr)
-        with _proxy(settings, config) as (url, admin):
+            print(f"{error} The demo goes on without that.", file=sys.stderr)
+        with _proxy(settings) as (url, admin):
             with working("Searching"):
                 shown, note = asyncio.run(_examples(url, collection, sample=name is None))
             print()
             print_grids(*(_grid(each, collection) for each in shown))
-            example = (
-                shown[0].example if shown else Example("", next(iter(collection.topics.values())))
-            )
-            body = json.dumps(example.body() | {"size": 3})
-            print(f"{note}\n\nThe proxy is running. See the X-QD headers of:\n")
-            print(f"  curl -i '{url}/{INDEX}/_search?pretty' \\")
-            print(f"    -H 'Content-Type: application/json' -d {shlex.quote(body)}\n")
+            print(f"✓ marks a relevant document. {note}\n")
+            text = shown[0].example.text if shown else next(iter(collection.topics.values()))
+            print(f"The proxy is running. See the X-QD headers of:\n\n{_curl(url, text)}\n")
             print(f"Console: {admin}\nEngine:  {engine.url}\nCtrl-C stops it all.", flush=True)
             engine.wait()
 
 
+def _curl(url: str, text: str) -> str:
+    body = json.dumps(Template.on_fields("text").render(text, size=3))
+    return (
+        f"  curl -i '{url}/{INDEX}/_search?pretty' \\\n"
+        f"    -H 'Content-Type: application/json' -d {shlex.quote(body)}"
+    )
+
+
 @contextmanager
-def _proxy(settings: Settings, config: Path | None) -> Iterator[tuple[str, str]]:
-    """`qd serve`, and the two URLs that it announces."""
-    command = [sys.executable, "-P", "-m", "qd_middleware", "serve", "--index", INDEX]
-    command += ["--upstream", settings.upstream.urls[0], "--state", str(settings.state_folder)]
-    command += ["--listen", f"127.0.0.1:{free_port(9210)}"]
-    command += ["--admin", f"127.0.0.1:{free_port(9290)}"]
-    command += ["--config", str(config)] if config else []
-    with tethered(command, stdout=subprocess.PIPE) as process:
+def _proxy(settings: Settings) -> Iterator[tuple[str, str]]:
+    """The proxy's and the console's URL. It forks its workers, so it needs a fresh process."""
+    ports = ProxySettings(f"127.0.0.1:{free_port(9210)}", f"127.0.0.1:{free_port(9290)}")
+    given = msgspec.json.encode(replace(settings, proxy=ports, live=LiveSettings())).decode()
+    command = [sys.executable, "-P", "-m", __name__]
+    with tethered(command, stdout=subprocess.PIPE, env=os.environ | {_SETTINGS: given}) as process:
         assert process.stdout
-        urls = re.findall(r"http\S+", b"".join(islice(process.stdout, 2)).decode())
-        if len(urls) != 2:
+        if len(urls := process.stdout.readline().decode().split()) != 2:
             raise QdError("The proxy did not start. Its own message is above.")
         yield urls[0], urls[1]
 
 
+def _serve() -> None:
+    settings = msgspec.json.decode(os.environ[_SETTINGS], type=Settings)
+    try:
+        supervise(settings, lambda ports: print(ports.proxy_url, ports.admin_url, flush=True))
+    except QdError as error:
+        sys.exit(f"qd: {error}")
+
+
+async def _calibrate(settings: Settings, collection: Collection) -> None:
+    """As `qd calibrate --queries` does: from the texts, without their judgments."""
+    texts = list(islice(collection.topics.values(), _TRIED))
+    async with open_offline(settings) as pipeline:
+        # An earlier demo may have left one, of another collection.
+        pipeline.profiles.path(INDEX, Calibration).unlink(missing_ok=True)
+        if len(texts) >= FEWEST_QUERIES:
+            with counting("Calibrating", len(texts)) as advance:
+                template = Template.on_fields("text")
+                calibration = await calibrate(pipeline, INDEX, template, texts, False, advance)
+            pipeline.profiles.save(INDEX, calibration)
+
+
 async def _examples(url: str, collection: Collection, sample: bool) -> tuple[list[Comparison], str]:
     async with Upstream(UpstreamSettings((url,))) as proxy:
-        if sample:
-            shown = [await _compare(proxy, example) for example in SAMPLE_EXAMPLES]
-            return (
-                shown,
-                "✓ is relevant. The sample was written to show rescues: it proves nothing.",
-            )
         tried = {
-            topic: await _compare(proxy, Example(f"Topic {topic}", text))
+            topic: await _compare(proxy, Example("A hard query", text))
             for topic, text in islice(collection.topics.items(), _TRIED)
         }
+        staged = [await _compare(proxy, example) for example in SAMPLE_EXAMPLES if sample]
     scorer = Scorer({topic: collection.qrels[topic] for topic in tried}, [_MEASURE])
     before = scorer.score({topic: _ids(each.before) for topic, each in tried.items()})[_MEASURE]
     after = scorer.score({topic: _ids(each.after) for topic, each in tried.items()})[_MEASURE]
     gains = {topic: after[topic] - before[topic] for topic in tried}
     better = sorted((topic for topic in gains if gains[topic] > 0), key=lambda t: -gains[t])
+    if sample:
+        reordered = [tried[topic] for topic in better if "spelling" not in tried[topic].remarks]
+        note = "The sample was written to show rescues, so it proves nothing."
+        return reordered[:1] + staged, note
     worse = sum(gain < 0 for gain in gains.values())
     return [tried[topic] for topic in better[:3]], (
-        f"✓ is relevant. Those are the largest gains. Of the first {len(tried)} queries, "
-        f"{len(better)} got better and {worse} worse by {_MEASURE}. `qd eval` tells the rest."
+        f"Those are the largest gains. Of the first {len(tried)} queries, {len(better)} got "
+        f"better and {worse} worse by {_MEASURE}. `qd eval` tells the rest."
     )
 
 
 async def _compare(proxy: Transport, example: Example) -> Comparison:
     request = search_request(INDEX, example.body())
     before, after = [
-        await proxy.send(replace(request, headers=(*request.headers, ("X-QD-Mode", mode))))
-        for mode in ("off", example.mode)
+        await proxy.send(replace(request, headers=(*request.headers, *extra)))
+        for extra in ((("X-QD-Mode", "off"),), example.headers)
     ]
     remarks = [
         f"{name.lower()}: {unquote(value)}"
@@ -170,6 +203,10 @@ def _grid(comparison: Comparison, collection: Collection) -> Grid:
         ] or ["  (no hits)".ljust(37)]
 
     rows = list(zip_longest(lines(comparison.before), lines(comparison.after), fillvalue=""))
-    asked = "" if example.mode == "auto" else f" (X-QD-Mode: {example.mode})"
+    asked = "".join(f" ({name}: {value})" for name, value in example.headers)
     title = f'{example.title}: "{example.text[:200]}"{asked}'
     return Grid(title, ("Before", "After"), rows, comparison.remarks, labels=2)
+
+
+if __name__ == "__main__":
+    _serve()

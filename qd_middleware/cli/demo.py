@@ -16,4 +16,4 @@ def demo(
 
     settings = load_settings(config, state)
     with until_interrupted():
-        run_demo(settings, config, collection, split)
+        run_demo(settings, collection, split)

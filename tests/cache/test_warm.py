@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from qd_middleware.cache.settings import CacheSettings
 from qd_middleware.cache.warming import Slice, warm_index
@@ -59,11 +60,11 @@ async def test_a_broken_run_resumes(settings, index, monkeypatch):
     assert (await warm_index(settings, index)).embedded in (8, 9)
 
 
-async def test_the_pipeline_finds_every_vector(settings, index, monkeypatch):
-    await warm_index(settings, index)
+async def test_the_pipeline_finds_every_vector(settings, sample_index, sample_state, monkeypatch):
+    settings = replace(settings, state=str(sample_state)).naming(sample_index)
     monkeypatch.delattr(Embedder, "document")
-    request = search_request(index, {"query": {"match": {"text": "fix tap 7"}}})
-    async with open_pipeline(settings.naming(index), offline=True) as pipeline:
+    request = search_request(sample_index, {"query": {"match": {"text": "what does a jaguar eat"}}})
+    async with open_pipeline(settings, offline=True) as pipeline:
         answer = await pipeline.answer(request, "semantic")
     assert answer.decisions[0].route == ("semantic",)
 

@@ -108,11 +108,12 @@ def test_a_folder_of_other_files_is_not_taken_for_data(tmp_path):
         pass
 
 
-def test_the_demo_shows_rescues_serves_and_stops(sample_state):
+def test_the_demo_shows_rescues_serves_and_stops(tmp_path):
     with ExitStack() as stack:
         with suppress(OSError):  # Either way, the usual port is taken.
             stack.enter_context(socket.create_server(("127.0.0.1", 9210)))
-        process, printed = stack.enter_context(running("demo", "--state", sample_state))
+        process, printed = stack.enter_context(running("demo", "--state", tmp_path))
+        assert "A hard query" in printed
         assert "query: earthquake" in printed
         assert "relaxation" in printed
         url, body = re.search(r"curl -i '(.*)' \\\n.* -d '(.*)'", printed).groups()

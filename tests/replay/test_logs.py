@@ -71,7 +71,7 @@ FORMATS = {
     "query log": lambda text: json.dumps(
         {"elasticsearch.querylog.indices": ["docs"], "elasticsearch.querylog.query": source(text)}
     ),
-    "nginx": lambda text: access("POST /docs/_search", hex_escaped(source(text))),
+    "nginx": lambda text: access("POST /docs/_search", hex_escaped(f" {source(text)}\n")),
     "nginx, escape=json": lambda text: access("POST /docs/_search", json.dumps(source(text))[1:-1]),
     "nginx, as JSON": lambda text: json.dumps(
         {"request": "POST /docs/_search HTTP/1.1", "request_body": source(text)}

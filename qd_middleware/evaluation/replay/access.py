@@ -25,7 +25,7 @@ _SEARCH_PATH = re.compile(r"(?:/(_all|[^/_][^/]*))?/(_search|_msearch)/?")
 def access_searches(place: str, line: str, start: re.Match[str]) -> list[Search]:
     # The first two are the referrer and the user agent; some formats add more before the body.
     quoted = _QUOTED.findall(line, start.end())[2:]
-    body = next((field for field in quoted if field.startswith(("{", "\\"))), "")
+    body = next((field for field in quoted if field.lstrip().startswith(("{", "\\"))), "")
     return http_searches(place, start[1], _unescaped(body))
 
 

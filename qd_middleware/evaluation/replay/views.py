@@ -18,7 +18,7 @@ _ROWS = 10
 
 
 def grids(report: Report) -> list[Grid]:
-    summary = Grid("Replay", ("", "", ""), _headlines(report), labels=3)
+    summary = Grid("Replay", ("Figure", "Value", "Detail"), _headlines(report), labels=3)
     return [summary, *_breakdowns(report), *_lists(report)]
 
 
