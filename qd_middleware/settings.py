@@ -35,7 +35,13 @@ class IndexSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What a request without `X-QD-Mode` gets."""
     effort: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.55
     """Trades cost for quality: about this share of queries is reordered."""
-    strategies: tuple[str, ...] = ("spelling", "relaxation", "expansion", "semantic")
+    strategies: tuple[str, ...] = (
+        "spelling",
+        "relaxation",
+        "reformulation",
+        "expansion",
+        "semantic",
+    )
     """The strategies that the router may choose."""
     routes: dict[str, tuple[str, ...]] = {}
     """Fixed routes by class, or "*" for every class. An empty list means pass."""

@@ -79,8 +79,8 @@ class Model(msgspec.Struct, frozen=True, omit_defaults=True):
     def __post_init__(self) -> None:
         if set(self.heads) != set(HEADS) or not set(self.ranking) >= _WEIGHTED:
             raise ValueError("a head or a strategy's weights are missing")
-        names = {name for weights in self.heads.values() for name in weights}
-        if unknown := names.union(self.predictors) - {*PREDICTORS, *PROSPECTS}:
+        named = {*self.heads["screen"], *self.heads["difficulty"], *self.predictors}
+        if unknown := (named - PREDICTORS.keys()) | (self.heads["gain"].keys() - PROSPECTS):
             raise ValueError(f"unknown predictors: {', '.join(sorted(unknown))}")
 
     @property

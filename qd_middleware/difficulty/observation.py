@@ -44,7 +44,7 @@ async def observe(case: Case, predictors: Iterable[str]) -> Observation:
     if meaning := evidence.meaning:
         expanded = combine(signals["expansion"], case.profile.model.ranking["expansion"])
         signals["semantic"] = semantic.signals(evidence, meaning, expanded)
-        signals["reformulation"] = reformulation.signals(evidence, meaning)
+        signals["reformulation"] = reformulation.signals(evidence)
     return Observation(
         values, ids, signals, Guard.of(evidence), cosines(meaning) if meaning else None
     )

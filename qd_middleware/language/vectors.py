@@ -16,6 +16,7 @@ from qd_middleware.language.embedder import Embedder, Query
 
 _BACKLOG = 2_000
 _OPENING_TOKENS = 32
+_OPENINGS = 12  # Ranks that a search waits for. Further ones add little.
 
 
 class Vectors:
@@ -39,7 +40,7 @@ class Vectors:
     async def documents(self, texts: Sequence[str], until: float | None) -> list[bytes | None]:
         """A packed vector for each text, or None where there was no time to make one.
 
-        With no deadline, every miss is embedded. With one, the openings of the first misses stand
+        With no deadline, every miss is embedded. With one, the openings of the top hits stand
         in, being several times quicker, and the whole texts go to the backlog.
         """
         keys = [self.embedder.key(text) for text in texts]
@@ -52,7 +53,9 @@ class Vectors:
             made = dict(zip(missing, vectors, strict=True))
             return [vector or made[key] for key, vector in zip(keys, found, strict=True)]
         try:
-            await self._embed_openings(missing, until)
+            await self._embed_openings(
+                {k: missing[k] for k in keys[:_OPENINGS] if k in missing}, until
+            )
         finally:
             self._defer(missing)
         return [vector or self._openings.get(key) for key, vector in zip(keys, found, strict=True)]
@@ -64,6 +67,8 @@ class Vectors:
     async def _embed_openings(self, missing: dict[bytes, str], until: float) -> None:
         wanted = [(key, text) for key, text in missing.items() if not self._openings.get(key)]
         made: list[tuple[bytes, bytes]] = []
+        if not wanted:
+            return
 
         def work() -> None:
             for key, text in wanted:

@@ -43,8 +43,11 @@ class Meaning:
     query: NDArray[np.float32]
     documents: NDArray[np.float32]
     known: NDArray[np.bool_]
-    importance: dict[str, float] = field(default_factory=dict)
-    """Of each query word, to the query's meaning."""
+
+    @property
+    def whole(self) -> bool:
+        """Whether nearly all of the pool is embedded, as it is once the cache is warm."""
+        return bool(self.known.mean() > 0.8)
 
     @cached_property
     def cosines(self) -> Floats:
@@ -76,6 +79,8 @@ class Evidence:
     """The top hits of the feedback words alone, each as its rank in the pool or -1."""
     meaning: Meaning | None = None
     """Stays None when the embedder is missing, late or cannot read the text."""
+    importance: dict[str, float] = field(default_factory=dict)
+    """Of each query word to the query's meaning. It takes no document's vector."""
     parse: dict[str, float] = field(init=False)
 
     @cached_property

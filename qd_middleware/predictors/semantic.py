@@ -22,7 +22,7 @@ def _cosines(evidence: Evidence) -> Floats:
 
 def _of_whole_pool(evidence: Evidence, value: float) -> float:
     """A comparison of the top with the rest means nothing until most of the rest is embedded."""
-    return value if _meaning(evidence).known.mean() > 0.8 else math.nan
+    return value if _meaning(evidence).whole else math.nan
 
 
 @predictor(_NEEDS)

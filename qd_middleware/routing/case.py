@@ -3,7 +3,7 @@
 import asyncio
 import math
 import re
-from collections.abc import Awaitable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -29,8 +29,8 @@ from qd_middleware.routing.strategy import Proposal
 from qd_middleware.settings import IndexSettings
 
 _MOST_COUNTED = 64
-_TO_FINISH = 0.02
-"""Seconds of the deadline that embedding leaves for ranking."""
+_TO_FINISH = 0.3
+"""The share of the deadline that embedding leaves for ranking and the final search."""
 
 
 class Case:
@@ -216,7 +216,9 @@ class Case:
                     evidence.terms = Terms(evidence.text, texts)
                     self._gathered |= Need.POOL
                 if query and await self._readable():
-                    evidence.meaning = await self._meaning(query, texts)
+                    asked = await query
+                    evidence.importance = asked.importance
+                    evidence.meaning = await self._meaning(asked, texts)
             if statistics:
                 evidence.statistics = await statistics
         finally:
@@ -241,16 +243,15 @@ class Case:
         english = self.vectors is None or self.vectors.embedder.english_only
         return self.profile.embedder_suits and readable(self._evidence.text, texts, english)
 
-    async def _meaning(self, query: Awaitable[Query], texts: list[str]) -> Meaning | None:
+    async def _meaning(self, query: Query, texts: list[str]) -> Meaning | None:
         assert self.vectors
-        deadline = self.searcher.deadline
-        packed = await self.vectors.documents(texts, deadline and deadline - _TO_FINISH)
+        deadline, margin = self.searcher.deadline, _TO_FINISH * self.settings.deadline_ms / 1000
+        packed = await self.vectors.documents(texts, deadline and deadline - margin)
         known = np.array([bool(v and text) for v, text in zip(packed, texts, strict=True)])
         if known.sum() < min(3, len(texts)):
             return None
         blank = bytes(self.vectors.embedder.dimensions)
-        documents, asked = unpack([vector or blank for vector in packed]), await query
-        return Meaning(asked.vector, documents, known, asked.importance)
+        return Meaning(query.vector, unpack([vector or blank for vector in packed]), known)
 
     async def _background(self, evidence: Evidence) -> dict[int, float]:
         columns = feedback.likeliest(evidence, feedback.CLARITY_TERMS)

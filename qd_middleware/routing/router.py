@@ -64,23 +64,19 @@ class Router:
             if selective and not case.plan.pins and not case.senses:
                 case.undo_ranking(widened_by)
 
-    async def _gain_inputs(self, case: Case) -> dict[str, float]:
-        evidence = await case.evidence(Need.POOL)
-        order, meaning = Guard.of(evidence).order(case.ranking), evidence.meaning
-        values = prospects(case.ranking, order, cosines(meaning) if meaning else None)
-        wanted = case.profile.model.heads["gain"].keys() - values.keys() - case.values.keys()
-        return case.values | await case.predict(wanted) | values
-
     async def _worthwhile(self, case: Case) -> bool:
         if case.search is not case.original:  # Its first pass failed the user, whatever the score.
             return True
-        gain = case.profile.model.score("gain", await self._gain_inputs(case))
-        effort = case.settings.effort
+        effort, evidence = case.settings.effort, await case.evidence(Need.POOL)
         needed = 1 - effort / max(1 - settled_share(effort), 1e-9)
-        case.notes["router"] = (
-            f"Expected gain: percentile {gain * 100:.0f}. A rescue needs {needed * 100:.0f}."
-        )
-        return gain >= needed
+        if evidence.meaning and evidence.meaning.whole:
+            order = Guard.of(evidence).order(case.ranking)
+            inputs = prospects(case.ranking, order, cosines(evidence.meaning))
+            basis, merit = "Expected gain", case.profile.model.score("gain", inputs)
+        else:  # Gains are learned on embedded pools, and a weaker ranking would understate them.
+            basis, merit = "Too few vectors to expect a gain from. Difficulty", case.difficulty or 0
+        case.notes["router"] = f"{basis}: {merit:.2f}, where a rescue needs {needed:.2f}."
+        return merit >= needed
 
     async def _run(self, case: Case, names: Collection[str], *stages: Stage) -> None:
         for name, strategy in self.strategies.items():

@@ -80,14 +80,14 @@ def cosines(meaning: Meaning) -> Floats:
     return np.where(meaning.known, meaning.cosines, known.mean() - known.std() / 2)
 
 
-def key_words(evidence: Evidence, meaning: Meaning) -> Floats:
+def key_words(evidence: Evidence) -> Floats:
     """BM25 again, with each query word weighted by its importance to the query's meaning."""
     terms = evidence.terms
-    usual = fmean(meaning.importance.values() or [1.0])
+    usual = fmean(evidence.importance.values() or [1.0])
     weights = np.zeros(terms.shape[1])
     for word, column in zip(content_words(evidence.text), terms.query, strict=True):
         if column is not None:
-            weights[column] += meaning.importance.get(word, usual) * (terms.rarity[column] + 1)
+            weights[column] += evidence.importance.get(word, usual) * (terms.rarity[column] + 1)
     columns = terms.query_columns
     return 4 * relative(terms.saturated[:, columns] @ weights[columns])
 
@@ -101,7 +101,7 @@ def neighbours(similarities: Floats, scores: Floats) -> Floats:
 
 
 def meaning_signals(evidence: Evidence, meaning: Meaning, trust: Floats) -> Signals:
-    signals = {"cosine": 10 * cosines(meaning), "key_words": key_words(evidence, meaning)}
+    signals = {"cosine": 10 * cosines(meaning), "key_words": key_words(evidence)}
     if not terse(evidence.terms):
         fused = relative(evidence.scores) + 3 * cosines(meaning)
         alike = evidence.terms.similarities + meaning.similarities / 2

@@ -153,3 +153,12 @@ def test_missed_deadlines_shed_rescues_but_not_cheap_work():
             pass
         with load.admit(costly=False):
             pass
+
+
+def test_with_nothing_cached_the_words_and_the_top_openings_rescue(middleware, make_index, sample):
+    documents = load_collection(sample).documents()
+    index = make_index({each.id: {"text": f"Unseen. {each.text}"} for each in documents})
+    qd = middleware("deadline_ms = 60000", index=index, live=True)
+    decision = qd.search("the best way to keep a house warm at night", mode="always").decision
+    assert decision.route == ("reformulation", "expansion", "semantic")
+    assert "embeddings of 12 of the top" in decision.notes["semantic"]

@@ -9,7 +9,7 @@ from qd_middleware.routing import expansion
 from qd_middleware.routing.ordering import Guard, pins
 from qd_middleware.routing.signals import proximity
 
-PROSE = " lorem ipsum dolor sit amet consectetur adipiscing elit sed eiusmod tempor labore magna"
+PROSE = " is one of the things that a town may put on the roof of a school or of a barn in spring"
 
 
 def evidence(query, texts):
