@@ -31,6 +31,7 @@ from qd_middleware.request.visibility import (
 )
 
 _UNCHANGED = Plan()
+_FIELDS_IN_A_PATTERN = 20
 
 
 @dataclass(frozen=True)
@@ -219,6 +220,12 @@ class TextSearch:
         text = words if isinstance(words, str) else " ".join(words)
         queries = [reach.matching(text, options) for reach in self._reaches]
         return queries[0] if len(queries) == 1 else {"dis_max": {"queries": queries}}
+
+    @cached_property
+    def clauses_per_word(self) -> int:
+        """About how many of the engine's limited clauses one word takes in `word_query`."""
+        every = (name for reach in self._reaches for name in reach.fields or "*")
+        return sum(_FIELDS_IN_A_PATTERN if "*" in name else 1 for name in every)
 
     @cached_property
     def _leaves(self) -> list[Leaf]:

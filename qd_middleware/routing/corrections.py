@@ -16,6 +16,7 @@ from qd_middleware.language import wordnet
 from qd_middleware.language.slips import dictionary_neighbours, resembling, slip_cost
 from qd_middleware.language.words import STOP_WORDS, stem, words
 from qd_middleware.request.syntax import Word
+from qd_middleware.routing.widening import affordable
 
 if TYPE_CHECKING:
     from qd_middleware.routing.case import Case
@@ -93,7 +94,8 @@ async def guesses_for(
     """For each suspect, the guesses that the caller's documents hold."""
     nearby, similar = await _samples(case, suspects, context)
     seen = sorted(word for word in nearby.counts | similar.counts if word.isalpha())
-    guesses = [_shortlist(suspect.word.text, seen, nearby) for suspect in suspects]
+    most = affordable(case, _GUESSES, clauses_each=2 * len(suspects))
+    guesses = [_shortlist(suspect.word.text, seen, nearby)[:most] for suspect in suspects]
     clauses: list[Json] = []
     for suspect, shortlist in zip(suspects, guesses, strict=True):
         # A word that the analyzer drops has no matches either, and is not at fault.
@@ -124,10 +126,11 @@ async def _samples(
         return _Sample([document.text for document in found.documents])
 
     typed = [suspect.word.text for suspect in suspects]
-    fuzzy = search.word_query(typed, fuzziness="AUTO", max_expansions=10)
+    expansions = affordable(case, _GUESSES, clauses_each=len(typed))
+    fuzzy = search.word_query(typed, fuzziness="AUTO", max_expansions=expansions)
     if not context:
         return _Sample([]), await sample(fuzzy, _CONTEXT_HITS)
-    others = search.word_query(context[:_CONTEXT_WORDS])
+    others = search.word_query(context[: affordable(case, _CONTEXT_WORDS)])
     return await asyncio.gather(
         sample(others, _CONTEXT_HITS),
         sample({"bool": {"must": fuzzy, "should": others}}, _FUZZY_HITS),
@@ -135,7 +138,7 @@ async def _samples(
 
 
 def _shortlist(typed: str, seen: Sequence[str], nearby: _Sample) -> list[Guess]:
-    """The likeliest guesses before any is counted: the closest spelling of each stem."""
+    """The closest spelling of each stem, likeliest first, before any is counted."""
     in_hits = set(resembling(typed, seen))
     by_stem: dict[str, set[str]] = {}
     for word in (in_hits | dictionary_neighbours(typed)) - {typed}:
@@ -154,7 +157,7 @@ def _shortlist(typed: str, seen: Sequence[str], nearby: _Sample) -> list[Guess]:
             share = min(nearby.share({half}) for half in halves)
             guesses.append(Guess(" ".join(halves), _SPLIT_COST, share))
     guesses.sort(key=lambda g: (g.cost - 0.4 * (g.text in in_hits) - g.in_context, g.text))
-    return guesses[:_GUESSES]
+    return guesses
 
 
 def _stands_alone(half: str, seen: set[str]) -> bool:

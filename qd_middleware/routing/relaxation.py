@@ -16,7 +16,7 @@ from qd_middleware.language.words import STOP_WORDS, stem
 from qd_middleware.request.plan import Relaxation
 from qd_middleware.request.search import TextSearch
 from qd_middleware.routing.strategy import Proposal, Stage
-from qd_middleware.routing.widening import has_few_hits, protected_words
+from qd_middleware.routing.widening import affordable, has_few_hits, protected_words
 
 if TYPE_CHECKING:
     from qd_middleware.routing.case import Case
@@ -53,7 +53,7 @@ class Relaxing:
 
         widest = Relaxation(minimum=0 if anchored else 1, lift=0, kept=kept)
         relaxed = search.under(replace(case.plan, relaxation=widest))
-        weighed = optional[:_MOST_WEIGHED]
+        weighed = optional[: affordable(case, _MOST_WEIGHED)]
         hits, full = await _trial(case, relaxed, weighed), await case.matches()
         if len(hits) <= full:
             return None
@@ -65,8 +65,8 @@ class Relaxing:
         minimum = max(widest.minimum, min(fewest, math.ceil(len(optional) / 2)))
         lift = _LIFT * hits[0].score if full else 0.0
         note = (
-            f"Only {full} documents matched as asked, so {minimum} of the {len(optional)} "
-            "optional words will do. Full matches come first."
+            f"Hits as asked: {full}. Now {minimum} of the {len(optional)} ordinary words will do, "
+            "and full matches come first."
         )
         return Proposal(note, relaxation=Relaxation(minimum, lift, kept))
 

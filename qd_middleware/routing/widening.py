@@ -9,6 +9,14 @@ from qd_middleware.settings import IndexSettings
 if TYPE_CHECKING:
     from qd_middleware.routing.case import Case
 
+_CLAUSES = 450
+"""Under half of the 1,024 that engines allow, to leave room for the other half of a query."""
+
+
+def affordable(case: "Case", most: int, clauses_each: int = 1) -> int:
+    """How many words, or the like, a side request can hold when many fields are searched."""
+    return max(1, min(most, _CLAUSES // (clauses_each * case.search.clauses_per_word)))
+
 
 async def has_few_hits(case: "Case") -> bool:
     few = case.settings.few_hits

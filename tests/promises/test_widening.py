@@ -5,7 +5,7 @@ import pytest
 from benchmarks.serving import serving
 from tests.promises.caller import Caller
 from tests.promises.shop import both, match, term
-from tests.proxy.talk import NO_EMBEDDER
+from tests.proxy.talk import NO_EMBEDDER, running_node
 
 TEXTS = [
     "cast iron bathtub with claw feet",
@@ -89,6 +89,22 @@ def test_a_word_that_the_analyzer_drops_is_not_corrected(proxied, make_index):
     mappings = {"properties": {"text": {"type": "text", "analyzer": "german"}}}
     index = make_index({"1": {"text": "hund katze wurde wunde"}}, mappings)
     assert proxied.send({"query": match("hund würde")}, index=index, mode="spelling").query is None
+
+
+def test_a_search_over_sixty_fields_is_corrected_and_relaxed(proxied, make_index):
+    fields = [f"f{n}" for n in range(60)]
+    docs = {n: dict.fromkeys(fields, text) for n, text in enumerate(TEXTS)}
+    query = both("cotton shoping bag rooms", fields=fields, operator="and")
+    reply = proxied.send({"query": query}, index=make_index(docs), mode="spelling,relaxation")
+    assert (reply.route, reply.query) == ("spelling,relaxation", "cotton shopping bag rooms")
+
+
+def test_an_ordinary_search_takes_no_side_request(upstream, shop):
+    config = f'{NO_EMBEDDER}[index.{shop}]\nstrategies = ["spelling", "relaxation"]\n'
+    with running_node(upstream) as node, serving(node.url, config=config) as proxy:
+        node.seen.clear()
+        Caller(proxy.url, shop).send({**strict("water heater"), "sort": "price", "_source": False})
+        assert len(node.seen) == 1
 
 
 def test_full_matches_stay_first_when_a_search_is_relaxed_and_reordered(direct, proxied):
