@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 from qd_middleware.errors import GiveUp
 
-_FEWEST, _MOST = 2, 64
+_FEWEST, _MOST = 3, 64
+_RECOVERY = 0.1
 
 
 class Admission:
@@ -23,9 +24,10 @@ class Admission:
         self._running += 1
         try:
             yield
-            self._limit = min(_MOST, self._limit + costly / self._limit)
+            self._limit = min(_MOST, self._limit + costly * _RECOVERY)
         finally:
             self._running -= 1
 
     def missed(self) -> None:
-        self._limit = max(_FEWEST, self._limit / 2)
+        if self._running:  # With nothing else in progress, load was not the cause.
+            self._limit = max(_FEWEST, self._limit / 2)

@@ -146,9 +146,9 @@ def test_text_that_the_embedder_cannot_read_keeps_its_order(middleware, make_ind
 
 def test_missed_deadlines_shed_rescues_but_not_cheap_work():
     load = Admission(limited=True)
-    for _ in range(10):
-        load.missed()
-    with load.admit(), load.admit():
+    with load.admit(), load.admit(), load.admit():
+        for _ in range(10):
+            load.missed()
         with pytest.raises(GiveUp, match="overloaded"), load.admit():
             pass
         with load.admit(costly=False):
