@@ -66,6 +66,7 @@ class Tally:
         self._sums: defaultdict[str, float] = defaultdict(float)
         self._difficulty: Counter[int] = Counter()
         self._classes: Counter[str] = Counter()
+        self._level: dict[str, float] = {}  # A difficulty from each class, to order them by.
         self._routes: Counter[str] = Counter()
         self._reasons: Counter[str] = Counter()
         self._added: Counter[float] = Counter()
@@ -86,6 +87,7 @@ class Tally:
             self._difficulty[_tenth(decision.difficulty)] += count
         if decision.label:
             self._classes[decision.label] += count
+            self._level[decision.label] = decision.difficulty or 0
         if decision.reason:
             self._reasons[decision.reason] += count
         figures: dict[str, float] = {
@@ -119,7 +121,7 @@ class Tally:
             answered=answered,
             rescued=rescued,
             difficulty=[self._difficulty[tenth] for tenth in range(10)],
-            classes=dict(self._classes.most_common()),
+            classes=dict(sorted(self._classes.items(), key=lambda each: -self._level[each[0]])),
             routes=dict(self._routes.most_common()),
             reasons=dict(self._reasons.most_common()),
             hardest=[summarise(each) for each in self.hardest.best_first()],

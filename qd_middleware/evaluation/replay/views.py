@@ -19,7 +19,7 @@ _ROWS = 10
 
 def grids(report: Report) -> list[Grid]:
     summary = Grid("Replay", ("Figure", "Value", "Detail"), _headlines(report), labels=3)
-    return [summary, *_breakdowns(report), *_lists(report)]
+    return [summary, *_breakdowns(report), *_clicks(report.clicks), *_lists(report)]
 
 
 async def html(
@@ -37,6 +37,7 @@ async def html(
         page.columns(
             _histogram("Predicted difficulty", report.difficulty, "0 is easiest, 1 is hardest"),
             _histogram("How far rescued rankings moved", movements, "0 is unchanged, 1 is all new"),
+            *map(page.table, _clicks(report.clicks)),
         ),
         page.columns(*map(page.table, _breakdowns(report))),
         *map(page.table, _lists(report)),
@@ -51,13 +52,21 @@ async def html(
 def _headlines(report: Report) -> list[tuple[str, str, str]]:
     added, load, empty = report.added_ms, report.load, report.zero_hits
     lines = f"{report.distinct:,} distinct, {report.failed:,} failed, {report.skipped:,} skipped"
+    if report.answered > report.queries:
+        lines += f"; {report.answered:,} by the table's counts"
     latency = f"median; 95th percentile {added.p95:.1f}, 99th {added.p99:.1f}"
     if report.added_ms_rescued:
         latency += f"; median when rescued {report.added_ms_rescued.median:.1f}"
     time = f"; {load.cluster_time_ratio:.1f} times its time" if load.cluster_time_ratio else ""
-    headlines = [
+    rescued = f"{report.rescued:,} searches"
+    if moved := report.movement:
+        rescued += (
+            f"; {moved.first_hit_changed:.0%} have a new first hit, "
+            f"and on average {moved.new_in_top_ten:.1f} of the top ten are new"
+        )
+    return [
         ("Searches", f"{report.queries:,}", lines),
-        ("Rescued", f"{report.rescued / report.answered:.1%}", f"{report.rescued:,} searches"),
+        ("Rescued", f"{report.rescued / report.answered:.1%}", rescued),
         (
             "No hits",
             f"{empty.after / report.answered:.1%}",
@@ -66,10 +75,6 @@ def _headlines(report: Report) -> list[tuple[str, str, str]]:
         ("Added latency", f"{added.median:.1f} ms", latency),
         ("Cluster load", f"{load.searches_per_query:.2f}", f"searches for each one logged{time}"),
     ]
-    if moved := report.movement:
-        remark = f"of rescues; {moved.new_in_top_ten:.1f} new in the top ten, on average"
-        headlines.append(("First hit changed", f"{moved.first_hit_changed:.0%}", remark))
-    return headlines
 
 
 def _breakdowns(report: Report) -> list[Grid]:
@@ -81,18 +86,19 @@ def _breakdowns(report: Report) -> list[Grid]:
         shares("Difficulty", "Class", report.classes),
         shares("Routes", "Route", report.routes),
         shares("Why searches were left alone", "Reason", report.reasons),
-        *([_clicks(report.clicks)] if report.clicks else []),
     ]
     return [grid for grid in every if grid.rows]
 
 
-def _clicks(clicks: Clicks) -> Grid:
+def _clicks(clicks: Clicks | None) -> list[Grid]:
+    if not clicks:
+        return []
     rows = [
         ("Moved up", f"{clicks.up:,}"),
-        ("  onto the page", f"{clicks.gained:,}"),
+        ("Of those, onto the page", f"{clicks.gained:,}"),
         ("Stayed", f"{clicks.same:,}"),
         ("Moved down", f"{clicks.down:,}"),
-        ("  off the page", f"{clicks.lost:,}"),
+        ("Of those, off the page", f"{clicks.lost:,}"),
         ("On neither page", f"{clicks.unmatched:,}"),
     ]
     note = (
@@ -101,7 +107,7 @@ def _clicks(clicks: Clicks) -> Grid:
     )
     if clicks.unmatched == clicks.total:
         note = "No clicked document was found. Give the queries' log too, or try --id-field."
-    return Grid("Clicked documents", ("", "Clicks"), rows, note)
+    return [Grid("Clicked documents", ("", "Clicks"), rows, note)]
 
 
 def _lists(report: Report) -> list[Grid]:
