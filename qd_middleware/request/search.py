@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from qd_middleware.cluster.messages import Json, Request, header
+from qd_middleware.language.words import words
 from qd_middleware.request.envelope import Envelope, digest
 from qd_middleware.request.leaves import Leaf
 from qd_middleware.request.plan import Plan
@@ -69,7 +70,9 @@ class TextSearch:
     @cached_property
     def prefix(self) -> bool:
         """True if the last word may be half-typed."""
-        return not self.text[-1].isspace() and any(leaf.is_prefix for leaf in self._leaves)
+        if self.text[-1].isspace() or words(self.text)[-1:] != words(self._typed.text)[-1:]:
+            return False  # The user has finished it, or a correction has.
+        return any(leaf.is_prefix for leaf in self._leaves)
 
     @cached_property
     def conjunctive(self) -> bool:
@@ -215,9 +218,9 @@ class TextSearch:
         """The documents that this request could show, given another text."""
         return all_of(anonymous(self._filters))
 
-    def word_query(self, words: str | Iterable[str], **options: Any) -> Json:
+    def word_query(self, wanted: str | Iterable[str], **options: Any) -> Json:
         """Matches plain words in the searched fields. `options` are those of `multi_match`."""
-        text = words if isinstance(words, str) else " ".join(words)
+        text = wanted if isinstance(wanted, str) else " ".join(wanted)
         queries = [reach.matching(text, options) for reach in self._reaches]
         return queries[0] if len(queries) == 1 else {"dis_max": {"queries": queries}}
 

@@ -66,8 +66,9 @@ def test_a_filter_in_the_body_hides_another_tenants_words(proxied, shared, confi
     assert not leaks(proxied.send(confine("zenith"), index=shared))
 
 
-def test_an_unfiltered_callers_correction_is_not_handed_to_a_tenant(proxied, shared):
-    body = {"query": match("nigtingale")}
+@pytest.mark.parametrize("kind", ["match", "match_bool_prefix"])
+def test_an_unfiltered_callers_correction_is_not_handed_to_a_tenant(proxied, shared, kind):
+    body = {"query": {kind: {"text": "nigtingale"}}}
     assert leaks(proxied.send(body, index=shared))
     assert not leaks(proxied.send({**body, "post_filter": tenant("zenith")}, index=shared))
 
