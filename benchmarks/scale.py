@@ -29,7 +29,7 @@ from benchmarks.serving import serving
 from qd_middleware.cache.embedded import VECTORS
 from qd_middleware.cache.opening import open_shared
 from qd_middleware.cluster.messages import Reply, Request, header
-from qd_middleware.cluster.offline import checked, client, credentials, search_request
+from qd_middleware.cluster.offline import checked, client, search_request
 from qd_middleware.cluster.settings import UpstreamSettings
 from qd_middleware.cluster.upstream import Upstream
 from qd_middleware.evaluation.collection import load_documents
@@ -91,7 +91,7 @@ async def fill_cache(settings: Settings, index: str, requests: list[Request], si
             batch = {generator.randbytes(16): generator.randbytes(384) for _ in range(100)}
             await store.keep_vectors(batch)
     async with open_offline(settings) as pipeline:
-        await pipeline.fields(index, credentials())
+        await pipeline.fields(index)
         with counting("Embedding candidates", len(requests)) as advance:
             for request in requests:
                 checked((await pipeline.answer(request)).reply)

@@ -62,9 +62,9 @@ async def test_a_broken_run_resumes(settings, index, monkeypatch):
 
 async def test_the_pipeline_finds_every_vector(settings, sample_index, sample_state, monkeypatch):
     settings = replace(settings, state=str(sample_state)).naming(sample_index)
-    monkeypatch.delattr(Embedder, "document")
     request = search_request(sample_index, {"query": {"match": {"text": "what does a jaguar eat"}}})
     async with open_pipeline(settings, offline=True) as pipeline:
+        monkeypatch.delattr(Embedder, "document")
         answer = await pipeline.answer(request, "semantic")
     assert answer.decisions[0].route == ("semantic",)
 

@@ -1,5 +1,6 @@
 """Reading logs into the ledger, and accounting for every line that is left out."""
 
+import asyncio
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -67,11 +68,14 @@ class Intake:
     notices: list[str] = field(default_factory=list)
 
 
-def take_in(selection: Selection, ledger: Ledger) -> Intake:
+async def take_in(selection: Selection, ledger: Ledger) -> Intake:
     intake = Intake()
     logged: Counter[str] = Counter()
     with counting("Reading the log") as advance:
-        for entry in read_log(*selection.logs, column=selection.column):
+        for number, entry in enumerate(read_log(*selection.logs, column=selection.column), 1):
+            if number % 1000 == 0:
+                advance(1000)
+                await asyncio.sleep(0)  # Ctrl-C arrives as a cancellation.
             if isinstance(entry, Click):
                 ledger.add_click(entry)
             elif not isinstance(entry, Search):
@@ -83,8 +87,6 @@ def take_in(selection: Selection, ledger: Ledger) -> Intake:
                 if entry.index and len(logged) < _CAUSES_KEPT:
                     logged[entry.index] += 1
                 intake.queries += 1
-                if intake.queries % 1000 == 0:
-                    advance(1000)
                 if intake.queries == selection.limit:
                     break
     if not intake.queries:

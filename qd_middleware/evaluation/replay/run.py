@@ -59,7 +59,7 @@ async def replay_logs(
         if selection.index:
             await document_count(transport, selection.index)
         with open_ledger(settings.state_folder, run, restart=restart) as ledger:
-            intake = take_in(selection, ledger)
+            intake = await take_in(selection, ledger)
             # As in the proxy, a qd.toml that names indices leaves the others alone.
             if selection.index or not settings.index:
                 settings = settings.naming(*ledger.indices())
