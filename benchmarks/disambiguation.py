@@ -33,6 +33,8 @@ from qd_middleware.evaluation.significance import paired_t_test
 from qd_middleware.language import wordnet
 from qd_middleware.language.words import content_words, stem
 
+# None of these pairs had a part in setting the strategy's constants.
+PAIRS = ("vaswani+nfcorpus", "cranfield+time", "cisi+med", "vaswani+scifact")
 FEWEST_DOCUMENTS = 10
 # Quality is what is measured, so a busy machine must not turn a rescue into a fallback.
 CONFIG = '[index."*"]\ndeadline_ms = 10000\n'
@@ -163,7 +165,7 @@ def main() -> None:
     parser.add_argument("collections", type=Path)
     parser.add_argument("--upstream", required=True)
     parser.add_argument("--state", required=True)
-    parser.add_argument("--pairs", nargs="*", default=["cranfield+nfcorpus", "cranfield+med"])
+    parser.add_argument("--pairs", nargs="*", default=PAIRS)
     parser.add_argument("--ordinary", nargs="*", default=[])
     options = parser.parse_args()
     context, alone, ordinary = [], [], []

@@ -24,9 +24,11 @@ _MOST_WORDS = 3
 _MOST_SENSES = 4
 _CLUSTERED = 100
 _EMBEDDED_SHARE = 0.8
-_DECISIVE = 0.5
-"""A sense with this much less support than the best one is ruled out."""
-_PENALTY = 2.0
+_RULED_OUT = 1.0
+"""A sense with this much less support than the best one is demoted."""
+_TIED = 0.25
+"""A sense this close to the best one is as likely. Between the two, the ranking stands."""
+_PENALTY = 3.0
 """Standard deviations of score that a document loses for each unit of support it lacks."""
 _LABEL_WORDS = 2
 _LABEL_CANDIDATES = 8
@@ -48,26 +50,26 @@ class Disambiguation:
 
 
 def disambiguate(evidence: Evidence, ranking: Floats, text: str) -> Proposal | None:
-    """None when the pool is of one sense, or a long query's words rule none out."""
+    """None when the pool is of one sense, or when none is tied with the best or ruled out."""
     terms = evidence.terms
     senses = _senses(evidence) if terms.query_columns else []
     if len(senses) < 2:
         return None
     held = terms.counts[:, terms.query_columns] > 0
     shortfalls = _shortfalls(evidence, held, senses)
-    ranking, left = standardised(ranking), []
-    for sense, shortfall in zip(senses, shortfalls, strict=True):
-        if shortfall <= _DECISIVE:
-            left.append(sense)
-        else:
-            # A document with every word of the query is wanted, wherever it was clustered.
-            ranking[sense] -= _PENALTY * shortfall * ~held[sense].all(axis=1)
+    ranking, ruled_out = standardised(ranking), np.flatnonzero(shortfalls > _RULED_OUT)
+    for at in ruled_out:
+        # A document with every word of the query is wanted, wherever it was clustered.
+        ranking[senses[at]] -= _PENALTY * shortfalls[at] * ~held[senses[at]].all(axis=1)
+    left = [senses[at] for at in np.flatnonzero(shortfalls <= _TIED)]
+    decided = len(left) == 1 or len(evidence.words) > _MOST_WORDS
+    if decided and not len(ruled_out):
+        return None
     labels = [_label(terms, held, sense, senses) for sense in left]
     found = f"The top hits fall into {len(senses)} senses"
     named = "; ".join(f'"{label}"' for label in labels)
-    if len(left) == 1 or len(evidence.words) > _MOST_WORDS:
-        note = f"{found}, and the query's words support {named}."
-        return Proposal(note, ranking=ranking) if len(left) < len(senses) else None
+    if decided:
+        return Proposal(f"{found}, and the query's words support {named}.", ranking=ranking)
     choices = [
         Sense(label, f"{text.strip()} {label}", round(len(sense) / sum(map(len, senses)), 2))
         for label, sense in zip(labels, left, strict=True)
@@ -94,23 +96,23 @@ def _senses(evidence: Evidence) -> list[Places]:
 def _shortfalls(evidence: Evidence, held: NDArray[np.bool_], senses: Sequence[Places]) -> Floats:
     """How much less the query's words support each sense than the best one.
 
-    A sense is supported when its documents hold the words together, when even the rarest word is
-    common among them, and when the best of them are close to the query in meaning.
+    A sense is supported when its documents hold the words together, when its best ones score
+    well, and when they are close to the query in meaning.
     """
     if held.shape[1] < 2:
         return np.zeros(len(senses))
+
+    def best_of_each(values: Floats) -> Floats:
+        return np.array([np.sort(values[sense])[-3:].mean() for sense in senses])
+
     matched = held.sum(axis=1)
-    fullest = matched == max(matched.max(), 2)
-    closeness = standardised(cosines(evidence.meaning)) if evidence.meaning else 0 * matched
-    support = np.array(
-        [
-            np.log1p(fullest[sense].sum())
-            + np.log(held[sense].sum(axis=0).min() + 0.5)
-            + np.sort(closeness[sense])[-3:].mean()
-            for sense in senses
-        ]
-    )
-    return np.asarray((support.max() - support) / 2)
+    together = matched == max(matched.max(), 2)
+    support = np.log1p([together[sense].sum() for sense in senses])
+    support = 0.6 * (support + best_of_each(standardised(evidence.scores)))
+    if evidence.meaning:
+        closeness = standardised(cosines(evidence.meaning))
+        support = (support + best_of_each(closeness) + [closeness[s].mean() for s in senses]) / 2
+    return np.asarray(support.max() - support)
 
 
 def _spread(ranking: Floats, senses: Sequence[Places], rounds: int) -> Floats:
