@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from qd_middleware.difficulty.model import SETTLED
 from qd_middleware.errors import GiveUp
+from qd_middleware.language.words import STOP_WORDS, words
 from qd_middleware.memory import Memory, Reading
 from qd_middleware.predictors.evidence import Need
 from qd_middleware.routing.case import Case
@@ -40,9 +41,8 @@ class Router:
     async def _inherit(self, case: Case, reading: Reading) -> None:
         if reading.plan.text is not None and reading.filters != case.search.filters:
             # The narrower filters may be another tenant's: its own documents must hold the words.
-            corrected = case.search.under(reading.plan).loose_words
-            typed = {word.text for word in case.search.loose_words}
-            if not all(await case.searcher.frequencies([*({w.text for w in corrected} - typed)])):
+            added = set(words(reading.plan.text)) - set(words(case.search.text)) - STOP_WORDS
+            if not all(await case.searcher.frequencies(sorted(added))):
                 return
         if reading.notes:
             case.route.extend(reading.notes)
