@@ -18,6 +18,7 @@ from pathlib import Path
 import uvloop
 
 from benchmarks.serving import serving
+from qd_middleware.cluster.messages import header
 from qd_middleware.cluster.offline import checked, search_request
 from qd_middleware.cluster.settings import UpstreamSettings
 from qd_middleware.cluster.upstream import Upstream
@@ -45,34 +46,42 @@ def replay(options: argparse.Namespace, state: Path, texts: list[str]) -> tuple[
     return json.loads(output), time.perf_counter() - started, megabytes
 
 
-async def through(url: str, index: str, texts: list[str]) -> float:
-    """The seconds that the searches take, sent as `qd replay` sends them."""
+async def through(url: str, index: str, texts: list[str]) -> tuple[float, int]:
+    """Sends as `qd replay` does. Gives the seconds, and how many were rescued."""
     template, waiting = Template.on_fields("text"), iter(texts)
 
-    async def work(proxy: Upstream) -> None:
+    async def work(proxy: Upstream) -> int:
+        rescued = 0
         for text in waiting:
-            checked(await proxy.send(search_request(index, template.render(text, _source=False))))
+            reply = await proxy.send(search_request(index, template.render(text, _source=False)))
+            checked(reply)
+            rescued += header(reply.headers, "x-qd-route") != "pass"
+        return rescued
 
     async with Upstream(UpstreamSettings((url,))) as proxy:
         started = time.perf_counter()
-        await asyncio.gather(*(work(proxy) for _ in range(CONCURRENCY)))
-        return time.perf_counter() - started
+        rescued = await asyncio.gather(*(work(proxy) for _ in range(CONCURRENCY)))
+        return time.perf_counter() - started, sum(rescued)
 
 
 def rates(options: argparse.Namespace, state: Path, texts: list[str]) -> Grid:
     replay(options, state, texts)  # So that neither is the first to warm the engine.
     _, start_up, _ = replay(options, state, texts[:1])
-    _, seconds, _ = replay(options, state, texts)
+    report, seconds, _ = replay(options, state, texts)
     with serving(options.upstream, "--index", options.index, state=state) as proxy:
-        served = uvloop.run(through(proxy.url, options.index, texts))
+        served, rescued = uvloop.run(through(proxy.url, options.index, texts))
     timed = {
-        "qd serve, one worker": served,
-        "qd replay": seconds - start_up,
-        "qd replay, with its start-up": seconds,
+        "qd serve, one worker": (served, rescued),
+        "qd replay": (seconds - start_up, report["rescued"]),
+        "qd replay, with its start-up": (seconds, report["rescued"]),
     }
-    rows = [(name, f"{len(texts) / s:.0f}", f"{served / s:.2f}") for name, s in timed.items()]
+    rows = [
+        (name, f"{len(texts) / s:.0f}", f"{served / s:.2f}", f"{n:,}")
+        for name, (s, n) in timed.items()
+    ]
     title = f"{len(texts):,} distinct queries, {CONCURRENCY} at a time"
-    return Grid(title, ("", "Queries a second", "Share of serve's"), rows, "The target is 0.80.")
+    note = "The target is 0.80. A busy proxy sheds rescues, and a replay never does."
+    return Grid(title, ("", "Queries a second", "Share of serve's", "Rescued"), rows, note)
 
 
 def memory(options: argparse.Namespace, state: Path, texts: list[str]) -> Grid:
