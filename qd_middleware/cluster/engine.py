@@ -9,8 +9,9 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
@@ -161,11 +162,20 @@ def _await_start(logs: Path, process: "subprocess.Popen[bytes]") -> str:
         # The port opens before the cluster's state is recovered, and searches fail until then.
         recovered = b"indices into cluster_state" in (logs / "console.log").read_bytes()
         if recovered and (logs / "http.ports").exists():
-            return f"http://{(logs / 'http.ports').read_text().split()[0]}"
+            address = (logs / "http.ports").read_text().split()[0]
+            _await_shards(address)
+            return f"http://{address}"
         if time.monotonic() > deadline:
             raise QdError(f"OpenSearch did not start in {_STARTUP_SECONDS} seconds.")
         time.sleep(0.1)
     raise QdError(f"OpenSearch did not start: {_last_words(logs, process)}")
+
+
+def _await_shards(address: str) -> None:
+    """Kept indices take a moment to open. One that never does is no reason to refuse the rest."""
+    with closing(HTTPConnection(address)) as connection:
+        connection.request("GET", "/_cluster/health?wait_for_status=yellow&timeout=60s")
+        connection.getresponse().read()
 
 
 def _last_words(logs: Path, process: "subprocess.Popen[bytes]") -> str:

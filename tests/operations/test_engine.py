@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -47,8 +48,15 @@ def ended(processes):
 
 
 @pytest.fixture(scope="module")
-def engine():
-    with running("engine", "--port", "0") as (process, printed):
+def data():
+    # Not under pytest's own folder, which the engine's user cannot enter when root runs the tests.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield Path(folder)
+
+
+@pytest.fixture(scope="module")
+def engine(data):
+    with running("engine", "--port", "0", "--data", data) as (process, printed):
         logs = Path(re.search(r"Logs are in (.*)", printed)[1])
         yield process, re.search(r"http\S+", printed)[0], logs
 
@@ -74,12 +82,16 @@ def test_the_shipped_slow_log_settings_give_a_log_that_replays(engine):
         assert [(each.index, each.text) for each in entries] == [("docs", text) for text in texts]
 
 
-def test_killing_the_command_leaves_no_engine_and_no_files(engine):
-    process, _, logs = engine
+def test_killing_the_command_leaves_nothing_but_the_kept_indices(engine, data):
+    process, url, logs = engine
+    with OpenSearch(url, timeout=60) as client:
+        client.index(index="kept", body={"text": "still here"})
     children = psutil.Process(process.pid).children(recursive=True)
     process.kill()
     assert children and ended(children)
     assert not logs.parent.exists()
+    with local_engine(data=data) as again, OpenSearch(again.url, max_retries=0) as client:
+        assert client.count(index="kept")["count"] == 1
 
 
 def test_a_taken_port_is_named(qd):
