@@ -39,8 +39,8 @@ class Verdict:
         # If the original fails too, the rescue was not at fault. Past the first page, it is too
         # late to change what the walk follows.
         if self.memory and self.search and original.status == 200 and not self.search.offset:
+            self.memory.note_reading(Plan(), {})
             await self.memory.keep(self.decision, overrule=True)
-            await self.memory.keep_reading(Plan(), {})
         self.decision = replace(self.decision, searches=made.searches + (self.own is None))
 
 

@@ -1,6 +1,7 @@
 """Remembered decisions, so that pages, sorts, counts and facets agree with one another."""
 
 import time
+from functools import cached_property
 from typing import TypeVar
 
 import msgspec
@@ -50,8 +51,10 @@ class Memory:
         self._seconds = seconds
         # A new model applies from the first page on. A walk that has begun keeps its decision.
         self._since = 0.0 if search.offset else changed_at
-        self._key = self._digest(search.key + (search.unranked or "").encode())
+        self._key = self._digest(search.key)
         self._outdated = False
+        self._earlier: list[Reading] | None = None
+        self._noted: Reading | None = None
 
     async def recall(self) -> Decision | None:
         if (value := await self._store.decision(self._key)) is None:
@@ -70,8 +73,15 @@ class Memory:
         standing = await self._store.keep_decision(
             self._key, value, self._seconds, replace=overrule or self._outdated
         )
-        other = None if standing == value else _decoded(_KEPT, standing)
-        return replace(other.decision, remembered=True) if other else decision
+        if standing != value and (other := _decoded(_KEPT, standing)):
+            return replace(other.decision, remembered=True)
+        if self._noted:
+            others = [
+                each for each in await self._readings() if each.filters != self._noted.filters
+            ]
+            value = _encode([*others[-_READINGS_KEPT:], self._noted])
+            await self._store.keep_decision(self._reading_key, value, self._seconds, replace=True)
+        return decision
 
     async def reading(self) -> Reading | None:
         """How the text was read under these filters, or under fewer: before a facet was chosen."""
@@ -79,18 +89,21 @@ class Memory:
         earlier = [reading for reading in await self._readings() if reading.filters <= mine]
         return max(earlier, key=lambda reading: len(reading.filters), default=None)
 
-    async def keep_reading(self, plan: Plan, notes: dict[str, str]) -> None:
-        reading = Reading(time.time(), self._search.filters, replace(plan, pins=()), notes)
-        others = [each for each in await self._readings() if each.filters != reading.filters]
-        value = _encode([*others[-_READINGS_KEPT:], reading])
-        key = self._digest(self._search.reading_key)
-        await self._store.keep_decision(key, value, self._seconds, replace=True)
+    def note_reading(self, plan: Plan, notes: dict[str, str]) -> None:
+        """It is stored along with the decision."""
+        self._noted = Reading(time.time(), self._search.filters, replace(plan, pins=()), notes)
 
     async def _readings(self) -> list[Reading]:
-        value = await self._store.decision(self._digest(self._search.reading_key))
-        since = max(self._since, time.time() - self._seconds)
-        readings = _decoded(_READINGS, value) if value else None
-        return [reading for reading in readings or () if reading.made_at >= since]
+        if self._earlier is None:
+            value = await self._store.decision(self._reading_key)
+            since = max(self._since, time.time() - self._seconds)
+            readings = _decoded(_READINGS, value) if value else None
+            self._earlier = [reading for reading in readings or () if reading.made_at >= since]
+        return self._earlier
+
+    @cached_property
+    def _reading_key(self) -> bytes:
+        return self._digest(self._search.reading_key)
 
     def _digest(self, key: bytes) -> bytes:
         return xxhash.xxh3_128_digest(self._salt + key)

@@ -6,7 +6,7 @@ import logging
 import os
 import time
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import msgspec
 import xxhash
@@ -66,6 +66,7 @@ class Pipeline:
         self.offline = offline
         self._cluster = Cluster(transport, pause=not offline)
         self._layouts = Layouts(self.profiles)
+        self._keeping: set[asyncio.Task[Decision]] = set()
         self._load = Admission(limited=not offline)
         # Replicas that share a cache server may each know the one cluster by another address.
         cluster = () if settings.cache.url else settings.upstream.urls
@@ -105,6 +106,9 @@ class Pipeline:
         """The index's text fields. Detected ones are saved, so that the proxy reads the same."""
         own = self.settings.index[self.settings.entry_for(index) or index]
         return await survey(self.transport, self.profiles, index, own)
+
+    async def finish(self) -> None:
+        await asyncio.gather(*self._keeping)
 
     def forget_counts(self) -> None:
         """Drop the cached document frequencies, so that the next search pays for its own."""
@@ -180,7 +184,7 @@ class Pipeline:
         # The caller's own reply is a first pass that costs the cluster nothing extra.
         informative = search.reply_holds_top or (search.unranked and search.reply_holds_total)
         if may_send and informative and mode in ("auto", "observe"):
-            own = await self._cluster.send(request)
+            own, _ = await asyncio.gather(self._cluster.send(request), _meanwhile(search, memory))
         if own and own.status != 200:
             return Verdict(Decision(search.index, search.text, reason="cluster_error"), own=own)
         own_ms, started = _ms_since(started), time.monotonic()
@@ -189,7 +193,13 @@ class Pipeline:
         case = self._case(search, settings, None if self.offline else started + allowed)
         await self._work(case, mode, memory, own)
 
-        decision = await memory.keep(case.decision())
+        decision = case.decision()
+        if case.easy and not decision.route:
+            # Any worker would decide the same, so the reply need not wait for the store.
+            self._keeping.add(task := asyncio.create_task(memory.keep(decision)))
+            task.add_done_callback(self._keeping.discard)
+        else:
+            decision = await memory.keep(decision)
         again = own is not None and bool(decision.route)
         added_ms = _ms_since(started) + own_ms * again
         decision = replace(decision, searches=1 + case.searcher.sent + again, added_ms=added_ms)
@@ -219,6 +229,13 @@ class Pipeline:
         except Exception:
             _log.exception("A rescue failed, so the original search answers.")
             case.give_up("error")
+
+
+async def _meanwhile(search: TextSearch, memory: Memory) -> object:
+    """Work that is cached for the steps, done while the cluster is busy with the first pass."""
+    with suppress(Exception):  # It would come up again in the steps, which fail open.
+        return search.loose_words, search.weight, search.conjunctive, await memory.reading()
+    return None
 
 
 def _batch_items(request: Request) -> Sequence[Request | Abstention] | None:
@@ -257,6 +274,7 @@ async def open_pipeline(
             pipeline.notices.append(f"{error} Going on without `semantic`.")
         for index in settings.index:
             await _prepare(pipeline, index)
+        stack.push_async_callback(pipeline.finish)
         yield pipeline
 
 

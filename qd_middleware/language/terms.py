@@ -63,11 +63,9 @@ class Terms:
 
     def spell(self, columns: Sequence[int]) -> list[str]:
         """Real words for some columns, each as the best-ranked document that has it spells it."""
-        spelled = []
-        for column in columns:
-            row, code = self.rows[np.argmax(self.columns == column)], self._vocabulary[column]
-            spelled.append(next(w for w in words(self._texts[row]) if _codes[w] == code))
-        return spelled
+        rows = {self.rows[np.argmax(self.columns == column)] for column in columns}
+        spellings = {_codes[w]: w for row in sorted(rows)[::-1] for w in words(self._texts[row])}
+        return [spellings[code] for code in self._vocabulary[list(columns)].tolist()]
 
     @cached_property
     def _cells(self) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]:

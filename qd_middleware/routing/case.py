@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import re
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -29,6 +28,7 @@ from qd_middleware.routing.strategy import Proposal
 from qd_middleware.settings import IndexSettings
 
 _MOST_COUNTED = 64
+_BETWEEN_WORDS = b' "(),.;:!?-/'
 _TO_FINISH = 0.3
 """The share of the deadline that embedding leaves for ranking and the final search."""
 
@@ -87,10 +87,12 @@ class Case:
 
     def shown(self, word: str) -> bool:
         """Whether a word stands in the hits of the caller's own reply. False proves nothing."""
-        whole = rb"(?<![\w\\])" + re.escape(word.lower().encode(errors="replace")) + rb"(?!\w)"
-        return word.lower().encode(errors="replace") in self._hits and bool(
-            re.search(whole, self._hits)
-        )
+        wanted, hits, at = word.lower().encode(errors="replace"), self._hits, 0
+        while (at := hits.find(wanted, at + 1)) > 0:
+            before, after = hits[at - 1 : at], hits[at + len(wanted) : at + len(wanted) + 1]
+            if before in _BETWEEN_WORDS and after in _BETWEEN_WORDS:
+                return True
+        return False
 
     @cached_property
     def _hits(self) -> bytes:

@@ -36,7 +36,7 @@ class Router:
             case.undo()
             raise
         finally:
-            await memory.keep_reading(case.plan, {name: case.notes[name] for name in case.route})
+            memory.note_reading(case.plan, {name: case.notes[name] for name in case.route})
 
     async def _inherit(self, case: Case, reading: Reading) -> None:
         if reading.plan.text is not None and reading.filters != case.search.filters:
