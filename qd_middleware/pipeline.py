@@ -184,7 +184,9 @@ class Pipeline:
         # The caller's own reply is a first pass that costs the cluster nothing extra.
         informative = search.reply_holds_top or (search.unranked and search.reply_holds_total)
         if may_send and informative and mode in ("auto", "observe"):
-            own, _ = await asyncio.gather(self._cluster.send(request), _meanwhile(search, memory))
+            meanwhile = asyncio.create_task(_meanwhile(search, memory))
+            own = await self._cluster.send(request)
+            await meanwhile
         if own and own.status != 200:
             return Verdict(Decision(search.index, search.text, reason="cluster_error"), own=own)
         own_ms, started = _ms_since(started), time.monotonic()

@@ -2,6 +2,7 @@
 
 from qd_middleware.load import Admission
 from qd_middleware.memory import Memory
+from qd_middleware.predictors.catalogue import PREDICTORS
 from qd_middleware.predictors.evidence import Need
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.registry import MODES
@@ -40,7 +41,7 @@ async def decide(case: Case, mode: str, router: Router, memory: Memory, load: Ad
     elif widened or not case.easy:
         with load.admit():
             if not widened:
-                await predict(case)
+                await predict(case, counting=False)
             if selective and case.label == "very_easy" and not (widened or search.wants_senses):
                 return
             if obstacle := await case.obstacle():
@@ -58,10 +59,16 @@ async def screen(case: Case) -> None:
     case.easy = case.difficulty < settled_share(case.settings.effort)
 
 
-async def predict(case: Case) -> None:
-    """The full prediction."""
+async def predict(case: Case, counting: bool = True) -> None:
+    """The full prediction. Without `counting`, a weighted sum does without word counts.
+
+    They cost a search that grows with the index, and the router has no use for them.
+    """
     model = case.profile.model
-    case.values |= await case.predict(model.predictors)
+    names = model.predictors
+    if not counting and model.classifier is None:
+        names = [name for name in names if Need.STATISTICS not in PREDICTORS[name].needs]
+    case.values |= await case.predict(names)
     await case.evidence(Need.TOP_SCORES)
     hardest = 1.0, model.classes[0]
     case.difficulty, case.label = model.assess(case.values) if len(case.ranking) else hardest

@@ -1,5 +1,6 @@
 """The `qd` command."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -44,6 +45,8 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 def main() -> None:
     # The matrices here are tiny: BLAS threads would only spin on cores that others need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A query may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="replace")
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
     try:
         build(asked or COMMANDS)(prog_name="qd")

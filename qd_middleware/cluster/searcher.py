@@ -20,6 +20,7 @@ from qd_middleware.request.search import TextSearch
 BUSY = (429, 503)
 _PAUSE_SECONDS = 1.0
 _MOST_SEARCHES = 16
+_TRACKED = 100  # Counting no further lets the engine skip documents that cannot reach the top.
 _COUNT_SECONDS = 300
 # Lucene dropped BM25's constant factor, k1 + 1. Elasticsearch keeps it, as OpenSearch did before 3.
 _PLAIN_BM25 = re.compile(r"OpenSearch/(?![12]\.)")
@@ -40,7 +41,7 @@ class Pool:
     documents: Sequence[Document]
     scores: NDArray[np.float64]
     total: int
-    """Matching documents, counted at least to the engines' default limit of 10,000."""
+    """Matching documents, counted up to 100."""
 
 
 class Cluster:
@@ -129,7 +130,8 @@ class Searcher:
 
     async def pool(self, query: Json, size: int, fields: Sequence[str]) -> Pool:
         """The top hits, with their text."""
-        body = {"query": query, "size": size, "_source": list(fields) or False}
+        body: Json = {"query": query, "size": size, "_source": list(fields) or False}
+        body["track_total_hits"] = _TRACKED
         found = (await self._result(body)).hits
         documents = [Document(h.index, h.id, document_text(h.source, fields)) for h in found.hits]
         return Pool(documents, np.array([h.score or 0.0 for h in found.hits]), found.total.value)

@@ -16,7 +16,13 @@ def relevance_model(evidence: Evidence) -> Floats:
     return evidence.terms.language_model(weights / (weights.sum() or 1))
 
 
+def heaviest(weights: Floats, count: int) -> list[int]:
+    """The places of the largest positive weights, largest first."""
+    places = np.flatnonzero(weights > 0)
+    return [*places[np.argsort(-weights[places], kind="stable")[:count]].tolist()]
+
+
 def likeliest(evidence: Evidence, count: int) -> list[int]:
     """The columns of the model's top terms."""
     model = relevance_model(evidence)
-    return [int(c) for c in np.argsort(-model, kind="stable")[:count] if model[c] > 0]
+    return heaviest(model, count)

@@ -18,6 +18,11 @@ def _root_length(evidence: Evidence) -> float:
     return math.sqrt(len(evidence.words))
 
 
+def _spread(scores: list[float]) -> float:
+    """The standard deviation. Every search pays for it, and NumPy is slow on ten numbers."""
+    return math.dist(scores, [sum(scores) / len(scores)] * len(scores)) / math.sqrt(len(scores))
+
+
 def correlation(first: Floats, second: Floats) -> float:
     """Pearson's r; NaN if either side is constant."""
     first, second = first - first.mean(), second - second.mean()
@@ -28,14 +33,14 @@ def correlation(first: Floats, second: Floats) -> float:
 @predictor(Need.TOP_SCORES)
 def top_variation(evidence: Evidence) -> float:
     """NQC on the top ten alone. No boost or scoring constant can move it."""
-    top = evidence.scores[:10]
-    return float(top.std() / top.mean())
+    top = evidence.scores[:10].tolist()
+    return _spread(top) / (sum(top) / len(top))
 
 
 @predictor(Need.TOP_SCORES)
 def top_spread(evidence: Evidence) -> float:
     """Spread of the top ten scores over the root of the query's length (Cummins et al. 2011)."""
-    return float(evidence.scores[:10].std()) / _root_length(evidence)
+    return _spread(evidence.scores[:10].tolist()) / _root_length(evidence)
 
 
 @predictor(Need.TOP_SCORES)

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -15,7 +16,7 @@ from qd_middleware.decision import Decision, Sense
 from qd_middleware.difficulty.profile import Profile
 from qd_middleware.language.embedder import Query, unpack
 from qd_middleware.language.readability import readable
-from qd_middleware.language.terms import Terms
+from qd_middleware.language.terms import Terms, encode
 from qd_middleware.language.vectors import Vectors
 from qd_middleware.predictors import feedback, linguistic
 from qd_middleware.predictors.catalogue import PREDICTORS
@@ -28,6 +29,7 @@ from qd_middleware.routing.strategy import Proposal
 from qd_middleware.settings import IndexSettings
 
 _MOST_COUNTED = 64
+_TURN_SECONDS = 0.001
 _BETWEEN_WORDS = b' "(),.;:!?-/'
 _TO_FINISH = 0.3
 """The share of the deadline that embedding leaves for ranking and the final search."""
@@ -73,6 +75,8 @@ class Case:
         self._evidence = Evidence(self.search.plain_text)
         self._gathered = Need.TEXT
         self._pool: Pool | None = None
+        self._query: asyncio.Future[Query] | None = None
+        self._is_readable: bool | None = None
         self._matches: int | None = None
         self._ranking: Floats | None = None
 
@@ -200,33 +204,33 @@ class Case:
         evidence = await self.evidence(needs)
         return {predictor.name: predictor(evidence) for predictor in predictors}
 
-    async def evidence(self, needs: Need) -> Evidence:
+    async def evidence(self, needs: Need, then: Need = Need.TEXT) -> Evidence:
+        """`then` is what will be wanted next: a start is made on it."""
         evidence, missing = self._evidence, needs & ~self._gathered
         if not missing:
             return evidence
         # These two run while the cluster searches for the pool.
-        query: asyncio.Future[Query] | None = None
         statistics: asyncio.Future[Statistics] | None = None
-        if Need.MEANING in missing and self.vectors and self.profile.embedder_suits:
-            query = self.vectors.query(evidence.text)
+        embeds = Need.MEANING in missing | then and self.profile.embedder_suits
+        if embeds and self.vectors and self._query is None:
+            self._query = self.vectors.query(evidence.text)
         if Need.STATISTICS in missing:
             statistics = asyncio.ensure_future(self._statistics(evidence.words[:_MOST_COUNTED]))
         try:
             if missing & ~(Need.STATISTICS | Need.PARSE):
                 texts = [document.text for document in (await self.pool()).documents]
                 if missing & ~Need.TOP_SCORES and self.lacks(Need.POOL):
-                    evidence.terms = Terms(evidence.text, texts)
+                    evidence.terms = await _terms(evidence.text, texts)
                     self._gathered |= Need.POOL
-                if query and await self._readable():
-                    asked = await query
+                if Need.MEANING in missing and self._query and await self._readable():
+                    asked = await self._query
                     evidence.importance = asked.importance
                     evidence.meaning = await self._meaning(asked, texts)
             if statistics:
                 evidence.statistics = await statistics
         finally:
-            for job in (query, statistics):
-                if job and not job.cancel() and not job.cancelled():
-                    job.exception()  # Marks it as seen: the first failure is the one raised.
+            if statistics and not statistics.cancel() and not statistics.cancelled():
+                statistics.exception()  # Marks it as seen: the first failure is the one raised.
         if Need.BACKGROUND in missing:
             evidence.background = await self._background(evidence)
         if Need.FEEDBACK in missing:
@@ -241,9 +245,11 @@ class Case:
         return Statistics(await self.searcher.size(), np.array(frequencies, float))
 
     async def _readable(self) -> bool:
-        texts = [document.text for document in (await self.pool()).documents]
-        english = self.vectors is None or self.vectors.embedder.english_only
-        return self.profile.embedder_suits and readable(self._evidence.text, texts, english)
+        if self._is_readable is None:
+            texts = [document.text for document in (await self.pool()).documents]
+            english = self.vectors is None or self.vectors.embedder.english_only
+            self._is_readable = readable(self._evidence.text, texts, english)
+        return self.profile.embedder_suits and self._is_readable
 
     async def _meaning(self, query: Query, texts: list[str]) -> Meaning | None:
         assert self.vectors
@@ -269,3 +275,14 @@ class Case:
         hits = await self.searcher.pool(query, feedback.FEEDBACK_DEPTH, ())
         ranks = {(d.index, d.id): rank for rank, d in enumerate((await self.pool()).documents)}
         return [ranks.get((hit.index, hit.id), -1) for hit in hits.documents]
+
+
+async def _terms(query: str, texts: list[str]) -> Terms:
+    """Splitting unseen documents is the longest work on the event loop, so it gives way often."""
+    since, sequences = time.monotonic(), []
+    for text in texts:
+        sequences.append(encode(text))
+        if time.monotonic() - since > _TURN_SECONDS:
+            await asyncio.sleep(0)
+            since = time.monotonic()
+    return Terms(query, texts, sequences)

@@ -82,6 +82,9 @@ class _Sample:
     def __init__(self, texts: Sequence[str]) -> None:
         self._documents = [set(words(text)) for text in texts]
         self.counts = Counter(word for document in self._documents for word in document)
+        self.by_opening: dict[str, list[str]] = {}
+        for word in self.counts:
+            self.by_opening.setdefault(word[:3], []).append(word)
 
     def share(self, forms: set[str]) -> float:
         holding = sum(not forms.isdisjoint(document) for document in self._documents)
@@ -148,7 +151,7 @@ def _shortlist(typed: str, seen: Sequence[str], nearby: _Sample) -> list[Guess]:
         # On a field that is not stemmed, only the form that the documents use will match.
         closest = sorted(forms, key=lambda word: (slip_cost(typed, word), word))
         choices = {closest[0], next((word for word in closest if word in in_hits), closest[0])}
-        kin = forms | {w for w in nearby.counts if w[:3] == root[:3] and stem(w) == root}
+        kin = forms | {word for word in nearby.by_opening.get(root[:3], ()) if stem(word) == root}
         guesses += [Guess(word, slip_cost(typed, word), nearby.share(kin)) for word in choices]
     known = set(seen)
     for cut in range(2, len(typed) - 1):

@@ -4,6 +4,7 @@ import numpy as np
 
 from qd_middleware.language.terms import Terms
 from qd_middleware.predictors.evidence import Evidence, Floats, Need
+from qd_middleware.predictors.feedback import heaviest
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.signals import Signals, combine, relative, seeds, terse, word_signals
 from qd_middleware.routing.strategy import Proposal, Stage
@@ -45,6 +46,5 @@ def _feedback_terms(terms: Terms, trust: Floats) -> tuple[list[int], Floats]:
     shared = np.count_nonzero(terms.saturated[trust > 0], axis=0) > 1
     shared[terms.query_columns] = True
     weights *= shared
-    columns = np.argsort(-weights, kind="stable")[:_FEEDBACK_TERMS]
-    columns = columns[weights[columns] > 0]
-    return columns.tolist(), weights[columns]
+    columns = heaviest(weights, _FEEDBACK_TERMS)
+    return columns, weights[columns]

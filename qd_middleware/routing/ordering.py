@@ -14,7 +14,7 @@ from qd_middleware.routing.signals import terse
 
 Order = NDArray[np.intp]
 
-_PLACED = 30
+_PLACED = 20
 """Ranks that follow the new order exactly. Each pin costs the cluster a clause."""
 _HEADING = 12
 """The opening content words of a document, where its title is."""

@@ -1,5 +1,6 @@
 """Which strategies a search gets. In doubt, none."""
 
+import asyncio
 from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
@@ -84,6 +85,7 @@ class Router:
             if chosen and (proposal := await strategy.propose(case)):
                 await _check(case, strategy, proposal)
                 case.accept(name, proposal)
+                await asyncio.sleep(0)  # Let easy searches through between spells of arithmetic.
 
 
 async def _check(case: Case, strategy: Strategy, proposal: Proposal) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from qd_middleware.language.slips import begins_a_word
 from qd_middleware.language.wordnet import as_name, is_word
 from qd_middleware.language.words import STOP_WORDS, words
+from qd_middleware.predictors.evidence import Need
 from qd_middleware.request.syntax import Word, spliced
 from qd_middleware.routing.corrections import Suspect, guesses_for
 from qd_middleware.routing.strategy import Proposal, Stage
@@ -29,7 +30,7 @@ class Spelling:
     async def propose(self, case: "Case") -> Proposal | None:
         candidates = _correctable(case)
         few = bool(candidates) and await has_few_hits(case)
-        # A search that is about to be predicted in full has its words counted in any case.
+        # A search that is about to be probed can afford to doubt dictionary words too.
         predicted = not (case.easy or case.search.unranked)
         lacking = await _lacking(case, candidates, thorough=case.forced or few or predicted)
         if not lacking and not few:
@@ -70,6 +71,11 @@ async def _lacking(case: "Case", candidates: Sequence[Word], thorough: bool) -> 
         and (thorough or not _is_common(word.text))
         and not case.shown(word.text)
     ]
+    probed = not (case.easy or case.search.unranked or case.forced)
+    if doubtful and probed and all(_is_common(word.text) for word in doubtful):
+        # The pool is about to be fetched anyway, and it vouches for most dictionary words.
+        terms = (await case.evidence(Need.POOL, then=Need.MEANING)).terms
+        doubtful = [word for word in doubtful if terms.column(word.text) is None]
     last = case.search.unfinished_word
     clauses = [
         case.search.word_query(word.text, **({"type": "bool_prefix"} if word == last else {}))

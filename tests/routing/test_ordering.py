@@ -26,7 +26,7 @@ def test_pins_give_the_new_order_on_the_clusters_scale_even_through_ties(scores,
     final = scores.astype(np.float32)
     for pin in pins(pool, np.array(order)):
         final[int(pin.id)] = pin.score
-    assert np.argsort(-final, kind="stable")[:30].tolist() == order[:30]
+    assert np.argsort(-final, kind="stable")[:20].tolist() == order[:20]
     assert np.allclose(np.sort(final)[::-1], scores, rtol=1e-3)
 
 
