@@ -19,10 +19,13 @@ def direct(upstream, shop):
 def start_proxy(upstream):
     """The deadline is long, so that a busy machine changes no outcome."""
     config = '[index."qd-test-*"]\ndeadline_ms = 60000\nprotected_words = ["Heatr", "garage"]\n'
-    return lambda *args: serving(upstream, *args, config=config)
+    return lambda *args, state=None: serving(upstream, *args, state=state, config=config)
 
 
 @pytest.fixture(scope="session")
-def proxied(start_proxy, shop):
-    with start_proxy("--workers", 2) as proxy:
+def proxied(start_proxy, shop, qd, upstream, tmp_path_factory):
+    """It is warm, or predictions would move as the cache fills."""
+    state = tmp_path_factory.mktemp("shop-state")
+    qd("warm", "--index", shop, "--upstream", upstream, "--state", state, check=True)
+    with start_proxy("--workers", 2, state=state) as proxy:
         yield Caller(proxy.url, shop)
