@@ -27,7 +27,13 @@ COMMANDS = (
 
 
 def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # Rich's help takes longer to import than all the rest.
+        context_settings={"max_content_width": 120},
+    )
 
     @app.callback()
     def qd() -> None:
@@ -38,7 +44,7 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name, short_help=command.__doc__.partition(".")[0] + ".")(command)
     return app
 
 
