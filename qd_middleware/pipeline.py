@@ -12,7 +12,7 @@ import msgspec
 import xxhash
 from msgspec.structs import replace
 
-from qd_middleware import steps
+from qd_middleware import preparation, steps
 from qd_middleware.cache.opening import open_store
 from qd_middleware.cache.store import MemoryStore, Store
 from qd_middleware.cluster.layout import Layouts, survey
@@ -24,13 +24,11 @@ from qd_middleware.decision import Answer, Decision
 from qd_middleware.delivery import Verdict, deliver, deliver_batch
 from qd_middleware.difficulty.profile import Profiles
 from qd_middleware.errors import GiveUp, QdError
-from qd_middleware.language import slips, wordnet
 from qd_middleware.language.embedder import Embedder
 from qd_middleware.language.vectors import Vectors
 from qd_middleware.language.words import words
 from qd_middleware.load import Admission
 from qd_middleware.memory import Memory
-from qd_middleware.predictors import linguistic
 from qd_middleware.request import msearch
 from qd_middleware.request.abstention import Abstention
 from qd_middleware.request.reading import read
@@ -274,8 +272,12 @@ async def open_pipeline(
             stack.push_async_callback(pipeline.vectors.close)
         except QdError as error:
             pipeline.notices.append(f"{error} Going on without `semantic`.")
-        for index in settings.index:
-            await _prepare(pipeline, index)
+        for index, own in settings.index.items():
+            model = pipeline.profiles.of(index).model
+            preparation.check_rules(index, set(own.routes), model)
+            pipeline.notices += await preparation.load_parser(model)
+        if not offline:
+            await preparation.rehearse(store, pipeline.vectors)
         stack.push_async_callback(pipeline.finish)
         yield pipeline
 
@@ -288,22 +290,3 @@ async def open_offline(settings: Settings) -> AsyncIterator[Pipeline]:
         open_pipeline(settings, Patient(upstream), offline=True) as pipeline,
     ):
         yield pipeline
-
-
-async def _prepare(pipeline: Pipeline, index: str) -> None:
-    """Load now what would otherwise cost the first search its deadline, and check the rules."""
-    wordnet.is_word("ready")
-    profile = pipeline.profiles.of(index)
-    if "spelling" in pipeline.settings.index[index].strategies and not pipeline.offline:
-        slips.prepare()
-    classes = profile.model.classes
-    if unknown := pipeline.settings.index[index].routes.keys() - {*classes, "*"}:
-        raise QdError(
-            f'[index."{index}".routes]: the model has no class "{min(unknown)}". '
-            f"Its classes are {', '.join(classes)}."
-        )
-    if set(profile.model.predictors) & set(linguistic.FEATURES):
-        try:
-            await asyncio.to_thread(linguistic.analyze, "ready")
-        except QdError as error:
-            pipeline.notices.append(str(error))

@@ -53,7 +53,6 @@ class Profile:
     embedder_suits: bool = True
     fields: tuple[str, ...] = ()
     changed_at: float = 0.0
-    problems: tuple[str, ...] = ()
 
 
 @cache
@@ -89,8 +88,6 @@ class Profiles:
             )
             if profile is None or found != before:
                 profile = _load(*found)
-                for problem in profile.problems:
-                    _log.warning("%s", problem)
             self._loaded.put(index, (time.monotonic(), found, profile))
         return profile
 
@@ -104,13 +101,11 @@ class Profiles:
 
 
 def _load(*found: tuple[Path, float] | None) -> Profile:
-    problems: list[str] = []
-
     def read(place: tuple[Path, float] | None, kind: type[Stored], command: str) -> Stored | None:
         try:
             return _read(place[0], kind) if place else None
         except QdError as error:
-            problems.append(f"{error} It is ignored: run `qd {command}` again, or delete it.")
+            _log.warning("%s It is ignored: run `qd %s` again, or delete it.", error, command)
             return None
 
     model = read(found[0], Model, "train") or shipped_model()
@@ -121,7 +116,6 @@ def _load(*found: tuple[Path, float] | None) -> Profile:
         calibration.embedder_suits if calibration else True,
         fields.fields if fields else (),
         min(max((place[1] for place in found if place), default=0.0), time.time()),
-        tuple(problems),
     )
 
 

@@ -97,12 +97,11 @@ def test_a_new_model_is_picked_up_without_a_restart(profiles):
     ],
     ids=["cut short", "later format", "unknown predictor"],
 )
-def test_a_bad_model_is_named_and_the_shipped_one_serves(profiles, change):
+def test_a_bad_model_is_named_and_the_shipped_one_serves(profiles, change, caplog):
     path = profiles.save("docs-1", replace(shipped_model(), about="Mine."))
     path.write_bytes(change(path.read_bytes()))
-    loaded = profiles.of("docs-1")
-    assert loaded.model == shipped_model()
-    assert str(path) in loaded.problems[0]
+    assert profiles.of("docs-1").model == shipped_model()
+    assert str(path) in caplog.text
 
 
 def test_an_index_name_cannot_leave_the_state_folder(profiles, tmp_path):
