@@ -78,3 +78,12 @@ def _shared_table(folder: Path, megabytes: int) -> Iterator[Table]:
             if not _users[folder]:
                 del _users[folder]
                 _tables.pop(folder).close()
+
+
+def set_aside(state: Path) -> Path | None:
+    """Move the cache out of use, whole. Running stores notice, and start an empty one."""
+    folder = state / VECTORS.parent
+    try:
+        return folder.rename(folder.with_name(f"{folder.name}.damaged-{time.time_ns()}"))
+    except OSError:
+        return None

@@ -18,6 +18,7 @@ from typing import cast
 
 import uvloop
 
+from qd_middleware.cache.embedded import set_aside
 from qd_middleware.cluster.nodes import read_nodes
 from qd_middleware.errors import QdError
 from qd_middleware.processes import until_interrupted
@@ -81,13 +82,13 @@ def supervise(settings: Settings, announce: Callable[[Listeners], None]) -> None
                     log.warning("%s", notice)
                 logging.getLogger("qd_middleware").setLevel(logging.INFO)
                 announce(listeners)
-                _replace_the_dead(workers, start)
+                _replace_the_dead(workers, start, settings.state_folder)
             finally:
                 listeners.close()
                 _stop(workers, settings.proxy.drain_seconds + _CLEAN_UP_SECONDS)
 
 
-def _replace_the_dead(workers: list[_Worker], start: Callable[[], _Worker]) -> None:
+def _replace_the_dead(workers: list[_Worker], start: Callable[[], _Worker], state: Path) -> None:
     while True:
         ended = wait([worker.process.sentinel for worker in workers])
         for worker in [worker for worker in workers if worker.process.sentinel in ended]:
@@ -95,6 +96,9 @@ def _replace_the_dead(workers: list[_Worker], start: Callable[[], _Worker]) -> N
             workers.remove(worker)
             pid, status = worker.process.pid, worker.process.exitcode
             log.warning("Worker %s ended with status %s. Starting another.", pid, status)
+            # LMDB trusts the lengths in its pages, so a damaged one would kill each worker in turn.
+            if status == -signal.SIGBUS and (aside := set_aside(state)):
+                log.warning("The cache may be damaged, and is now in %s. Run `qd warm`.", aside)
             try:
                 start().notices()
             except QdError as error:

@@ -246,6 +246,17 @@ def test_a_killed_worker_is_replaced_and_waiting_clients_are_served(tapped):
     assert f"Worker {worker.pid} ended" in tapped.log.read_text()
 
 
+def test_a_cache_that_crashes_a_worker_is_set_aside(upstream, sample_index, sample_state, tmp_path):
+    state = shutil.copytree(sample_state, tmp_path / "state")
+    with serving(upstream, state=state, config=patient(sample_index)) as proxy:
+        [worker] = workers(proxy)
+        worker.send_signal(signal.SIGBUS)
+        eventually(lambda: worker not in workers(proxy))
+        reply = call(proxy.url, "POST", f"/{sample_index}/_search", match("jaguar"), ALWAYS)
+    assert "semantic" in reply.headers["X-QD-Route"]
+    assert list(state.glob("cache.damaged-*/vectors-v1/data.mdb"))
+
+
 def test_workers_do_not_outlive_a_killed_supervisor(upstream, docs):
     with serving(upstream, "--index", docs, "--workers", 2, config=NO_EMBEDDER) as proxy:
         orphans = workers(proxy)
