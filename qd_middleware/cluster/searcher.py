@@ -170,10 +170,6 @@ class Searcher:
                     self._cluster.counts.put(key, count)
         return [known[key] or 0 for key in keys]
 
-    def cached_count(self, clause: Json) -> int | None:
-        """What `counts` would say, if that takes no search."""
-        return self._cluster.counts.get(self._key(clause))
-
     async def frequencies(self, words: Sequence[str]) -> list[int]:
         """Document frequencies in the searched fields, as their own analyzers read each word."""
         return await self.counts([self._search.word_query(word) for word in words])

@@ -78,7 +78,7 @@ def _overview(live: Live) -> Json:
 
 
 class _AsOperator:
-    """Sends with the browser's credentials, and has it ask for some if the cluster wants them."""
+    """Sends with the browser's credentials and never the environment's. A 401 makes it ask."""
 
     def __init__(self, transport: Transport, authorization: str | None) -> None:
         self._transport = transport
@@ -86,8 +86,7 @@ class _AsOperator:
 
     def signed(self, request: Request) -> Request:
         others = tuple(pair for pair in request.headers if pair[0] != "Authorization")
-        headers = others + self._headers if self._headers else request.headers
-        return msgspec.structs.replace(request, headers=headers)
+        return msgspec.structs.replace(request, headers=others + self._headers)
 
     async def send(self, request: Request) -> Reply:
         reply = await self._transport.send(self.signed(request))
