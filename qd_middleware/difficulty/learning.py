@@ -18,7 +18,7 @@ from qd_middleware.evaluation.collection import Collection
 from qd_middleware.evaluation.lookup import Lookup
 from qd_middleware.evaluation.measures import Scorer, depth_needed
 from qd_middleware.evaluation.systems import System
-from qd_middleware.evaluation.template import Template, choose_template
+from qd_middleware.evaluation.template import Template
 from qd_middleware.evaluation.trial import Trial
 from qd_middleware.pipeline import Pipeline
 from qd_middleware.predictors import linguistic
@@ -77,9 +77,7 @@ async def learn(
         scores.append([scored.get(topic, 0.0) for topic in collection.topics])
 
     start = shipped_model()
-    own = {} if template else collection.requests
-    template = template or await choose_template(None, pipeline.transport, index)
-    bodies = (own.get(topic) or template.render(text) for topic, text in collection.topics.items())
+    bodies = (await trial.bodies(lookup)).values()
     weighed = {name for head in start.heads.values() for name in head} & PREDICTORS.keys()
     observed = await observe_all(pipeline, index, bodies, [*weighed, *predictors], advance)
     judged = [

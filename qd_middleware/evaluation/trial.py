@@ -47,7 +47,9 @@ class Trial:
             self.advance(len(self.collection.topics))
             topics = self.collection.topics
             return {topic: (run.get(topic, [])[: self.depth], Outcome()) for topic in topics}
-        bodies = await self._bodies(system, lookup)
+        page = {"from": 0, "size": self.depth, "_source": lookup.id_source}
+        searches = await self.bodies(lookup, system.template)
+        bodies = {topic: body | page for topic, body in searches.items()}
         settings = (system.settings or self.settings).naming(lookup.index)
         async with open_pipeline(settings, lookup.transport, offline=True) as pipeline:
             pipeline.check_mode(system.mode or "auto")
@@ -60,13 +62,13 @@ class Trial:
             )
         return answers
 
-    async def _bodies(self, system: System, lookup: Lookup) -> dict[str, Json]:
-        template = system.template or self.template
+    async def bodies(self, lookup: Lookup, template: Template | None = None) -> dict[str, Json]:
+        """Each topic's search: from a template if there is one, else its own, else the default."""
+        template = template or self.template
         own = {} if template else self.collection.requests
         template = template or await choose_template(None, lookup.transport, lookup.index)
-        page = {"from": 0, "size": self.depth, "_source": lookup.id_source}
         topics = self.collection.topics.items()
-        return {topic: (own.get(topic) or template.render(text)) | page for topic, text in topics}
+        return {topic: own.get(topic) or template.render(text) for topic, text in topics}
 
     async def _answer_all(
         self, pipeline: Pipeline, system: System, lookup: Lookup, bodies: dict[str, Json]

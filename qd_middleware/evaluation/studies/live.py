@@ -9,7 +9,7 @@ from qd_middleware.evaluation.measures import depth_needed
 from qd_middleware.evaluation.studies.design import Design
 from qd_middleware.evaluation.studies.observations import Observations, check_names
 from qd_middleware.evaluation.systems import BASELINE
-from qd_middleware.evaluation.template import Template, choose_template
+from qd_middleware.evaluation.template import Template
 from qd_middleware.evaluation.trial import Trial
 from qd_middleware.pipeline import open_pipeline
 from qd_middleware.predictors.catalogue import PREDICTORS
@@ -43,13 +43,11 @@ async def observe(
 
 
 async def _predict(observed: Observations, names: list[str], trial: Trial, lookup: Lookup) -> None:
-    topics = trial.collection.topics
-    own = {} if trial.template else trial.collection.requests
-    template = trial.template or await choose_template(None, lookup.transport, lookup.index)
+    bodies = await trial.bodies(lookup)
     async with open_pipeline(trial.settings, lookup.transport, offline=True) as pipeline:
-        with counting("Predicting", len(topics)) as advance:
-            for topic, text in topics.items():
-                request = search_request(lookup.index, own.get(topic) or template.render(text))
+        with counting("Predicting", len(bodies)) as advance:
+            for topic, body in bodies.items():
+                request = search_request(lookup.index, body)
                 try:
                     values = await pipeline.predict(request, names)
                 except QdError as error:
