@@ -194,7 +194,7 @@ class Pipeline:
         await self._work(case, mode, memory, own)
 
         decision = case.decision()
-        if case.easy and not decision.route:
+        if case.easy and not (decision.route or decision.reason):
             # Any worker would decide the same, so the reply need not wait for the store.
             self._keeping.add(task := asyncio.create_task(memory.keep(decision)))
             task.add_done_callback(self._keeping.discard)
