@@ -27,7 +27,7 @@ from qd_middleware.evaluation.collection import Collection, load_collection
 from qd_middleware.evaluation.indexing import index_documents
 from qd_middleware.evaluation.measures import Scorer
 from qd_middleware.evaluation.template import Template
-from qd_middleware.pipeline import open_offline
+from qd_middleware.opening import open_offline
 from qd_middleware.predictors.catalogue import PREDICTORS
 from qd_middleware.settings import Settings
 

@@ -18,7 +18,7 @@ from qd_middleware.files import write_atomically
 from qd_middleware.language.embedder import unpack
 from qd_middleware.language.fields import document_text
 from qd_middleware.language.words import content_words, stem
-from qd_middleware.pipeline import open_offline
+from qd_middleware.opening import open_offline
 
 Run = dict[str, list[str]]
 

@@ -29,7 +29,7 @@ from qd_middleware.difficulty.model import Model
 from qd_middleware.difficulty.training import fit_forest
 from qd_middleware.evaluation.collection import load_collection
 from qd_middleware.evaluation.reports.grid import Grid, print_grids
-from qd_middleware.pipeline import open_offline
+from qd_middleware.opening import open_offline
 from qd_middleware.predictors.catalogue import PAPER_2019, PREDICTORS
 from qd_middleware.predictors.evidence import Need
 

@@ -38,7 +38,7 @@ from qd_middleware.evaluation.readers.documents import Document
 from qd_middleware.evaluation.replay.log import query_texts
 from qd_middleware.evaluation.reports.grid import Grid, print_grids
 from qd_middleware.language.words import words
-from qd_middleware.pipeline import open_offline
+from qd_middleware.opening import open_offline
 from qd_middleware.progress import counting
 from qd_middleware.settings import Settings
 

@@ -19,7 +19,8 @@ from qd_middleware.decision import Decision
 from qd_middleware.errors import QdError
 from qd_middleware.evaluation.template import Template, choose_template
 from qd_middleware.explanation import Explanation, explain
-from qd_middleware.pipeline import Pipeline, open_pipeline
+from qd_middleware.opening import open_pipeline
+from qd_middleware.pipeline import Pipeline
 from qd_middleware.settings import Settings, read_settings
 
 if TYPE_CHECKING:

@@ -63,16 +63,18 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
         }
 
     def headers(self) -> dict[str, str]:
-        senses = msgspec.json.encode(self.senses) if self.senses else None
-        values = {
-            "X-QD-Route": ",".join(self.route) or "pass",
-            "X-QD-Difficulty": None if self.difficulty is None else f"{self.difficulty:.4f}",
-            "X-QD-Class": self.label,
-            "X-QD-Reason": self.reason,
-            "X-QD-Query": self.query and quote(self.query, safe="", errors="replace"),
-            "X-QD-Senses": senses and quote(senses, safe=""),
-        }
-        return {name: value for name, value in values.items() if value}
+        values = {"X-QD-Route": ",".join(self.route) or "pass"}
+        if self.difficulty is not None:
+            values["X-QD-Difficulty"] = f"{self.difficulty:.4f}"
+        if self.label:
+            values["X-QD-Class"] = self.label
+        if self.reason:
+            values["X-QD-Reason"] = self.reason
+        if query := self.query:
+            values["X-QD-Query"] = quote(query, safe="", errors="replace")
+        if self.senses:
+            values["X-QD-Senses"] = quote(msgspec.json.encode(self.senses), safe="")
+        return values
 
 
 class Answer(msgspec.Struct, frozen=True):
@@ -83,15 +85,14 @@ class Answer(msgspec.Struct, frozen=True):
 
     def headers(self) -> Headers:
         """What the proxy adds to the reply. An `_msearch` has a value per item, split by ";"."""
-        items = [decision.headers() for decision in self.decisions]
-        names = dict.fromkeys(name for item in items for name in item)
-        joined = (
-            items[0].items()
-            if len(items) == 1
-            else ((name, ";".join(item.get(name, "") for item in items)) for name in names)
-        )
+        if len(self.decisions) == 1:
+            joined = self.decisions[0].headers()
+        else:
+            items = [decision.headers() for decision in self.decisions]
+            names = dict.fromkeys(name for item in items for name in item)
+            joined = {name: ";".join(item.get(name, "") for item in items) for name in names}
         # Clients and load balancers refuse a reply whose headers pass 8 KB or so.
-        return tuple((name, value) for name, value in joined if len(value) <= _LONGEST_HEADER)
+        return tuple([field for field in joined.items() if len(field[1]) <= _LONGEST_HEADER])
 
 
 _LONGEST_HEADER = 2048

@@ -1,5 +1,6 @@
 """Sending the planned request, and the original when the cluster will not have it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,8 +12,8 @@ from qd_middleware.decision import Answer, Decision
 from qd_middleware.errors import ClusterUnreachable
 from qd_middleware.memory import Memory
 from qd_middleware.request import msearch
-from qd_middleware.request.plan import Plan
-from qd_middleware.request.replies import failed_items, whole
+from qd_middleware.request.plan import UNCHANGED
+from qd_middleware.request.replies import failed_items, glance, whole
 from qd_middleware.request.search import TextSearch
 
 
@@ -29,17 +30,17 @@ class Verdict:
     @property
     def rewritten(self) -> TextSearch | None:
         plan = self.decision.plan
-        return self.search.under(plan) if self.search and plan != Plan() else None
+        return self.search.under(plan) if self.search and plan != UNCHANGED else None
 
     async def fall_back(self, original: Reply) -> None:
         made = self.decision
         self.decision = replace(
-            made, route=(), plan=Plan(), senses=(), notes={}, reason="rescue_refused"
+            made, route=(), plan=UNCHANGED, senses=(), notes={}, reason="rescue_refused"
         )
         # If the original fails too, the rescue was not at fault. Past the first page, it is too
         # late to change what the walk follows.
         if self.memory and self.search and original.status == 200 and not self.search.offset:
-            self.memory.note_reading(Plan(), {})
+            self.memory.note_reading(UNCHANGED, {})
             await self.memory.keep(self.decision, overrule=True)
         self.decision = replace(self.decision, searches=made.searches + (self.own is None))
 
@@ -48,17 +49,33 @@ async def deliver(cluster: Cluster, request: Request, verdict: Verdict) -> Answe
     if (rewritten := verdict.rewritten) is None:
         return Answer(verdict.own or await cluster.send(request), [verdict.decision])
     try:
-        reply: Reply | None = await cluster.send(rewritten.request())
+        reply, good = await _send_rewritten(cluster, rewritten, verdict)
     except ClusterUnreachable:
         if verdict.own is None:
             raise
-        reply = None
-    if reply is None or not whole(reply):
+        reply, good = None, False
+    if reply is None or not good:
         # A busy cluster's refusal is relayed, as sending the original would be a retry.
         busy = reply if reply and reply.status in BUSY else None
         reply = verdict.own or busy or await cluster.send(request)
         await verdict.fall_back(reply)
     return Answer(reply, [verdict.decision])
+
+
+async def _send_rewritten(
+    cluster: Cluster, search: TextSearch, verdict: Verdict
+) -> tuple[Reply | None, bool]:
+    """The reply, and whether it is whole."""
+    if search.abridged:
+        request, floor = search.abridged
+        reply = await cluster.send(request)
+        if (seen := glance(reply)) and min(seen.scores, default=math.inf) > floor:
+            return reply, True
+        if not whole(reply):
+            return reply, False
+        verdict.decision = replace(verdict.decision, searches=verdict.decision.searches + 1)
+    reply = await cluster.send(search.request())
+    return reply, whole(reply)
 
 
 async def deliver_batch(cluster: Cluster, request: Request, verdicts: Sequence[Verdict]) -> Answer:

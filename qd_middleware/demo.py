@@ -30,7 +30,7 @@ from qd_middleware.evaluation.indexing import index_documents
 from qd_middleware.evaluation.measures import Scorer
 from qd_middleware.evaluation.reports.grid import Grid, print_grids
 from qd_middleware.evaluation.template import Template
-from qd_middleware.pipeline import open_offline
+from qd_middleware.opening import open_offline
 from qd_middleware.processes import free_port, tethered
 from qd_middleware.progress import counting, working
 from qd_middleware.proxy.live_settings import LiveSettings

@@ -1,12 +1,13 @@
 """Remembered decisions, so that pages, sorts, counts and facets agree with one another."""
 
+import asyncio
 import time
-from functools import cached_property
 from typing import TypeVar
 
 import msgspec
 import xxhash
 from msgspec.structs import replace
+from propcache.api import cached_property
 
 from qd_middleware.cache.store import Store
 from qd_middleware.decision import Decision
@@ -17,6 +18,7 @@ T = TypeVar("T")
 
 _FORMAT = b"1"
 _READINGS_KEPT = 12
+_BACKLOG_SECONDS = 0.002
 
 
 class _Kept(msgspec.Struct, array_like=True):
@@ -107,6 +109,30 @@ class Memory:
 
     def _digest(self, key: bytes) -> bytes:
         return xxhash.xxh3_128_digest(self._salt + key)
+
+
+class Backlog:
+    """Decisions that any worker would make alike, stored once their replies have left."""
+
+    def __init__(self) -> None:
+        self._waiting: list[tuple[Memory, Decision]] = []
+        self._storing: asyncio.Task[None] | None = None
+
+    def add(self, memory: Memory, decision: Decision) -> None:
+        self._waiting.append((memory, decision))
+        self._storing = self._storing or asyncio.create_task(self._store())
+
+    async def finish(self) -> None:
+        if self._storing:
+            await self._storing
+
+    async def _store(self) -> None:
+        while self._waiting:
+            await asyncio.sleep(_BACKLOG_SECONDS)
+            waiting, self._waiting = self._waiting, []
+            keeping = (memory.keep(decision) for memory, decision in waiting)
+            await asyncio.gather(*keeping, return_exceptions=True)
+        self._storing = None
 
 
 def _decoded(decoder: msgspec.msgpack.Decoder[T], value: bytes) -> T | None:

@@ -2,45 +2,40 @@
 
 import asyncio
 import dataclasses
-import logging
-import os
 import time
-from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import msgspec
 import xxhash
 from msgspec.structs import replace
 
-from qd_middleware import preparation, steps
-from qd_middleware.cache.opening import open_store
+from qd_middleware import steps
+from qd_middleware.cache.recent import Recent
 from qd_middleware.cache.store import MemoryStore, Store
 from qd_middleware.cluster.layout import Layouts, survey
 from qd_middleware.cluster.messages import Reply, Request, Transport, header
-from qd_middleware.cluster.offline import Patient
 from qd_middleware.cluster.searcher import Cluster, Searcher
-from qd_middleware.cluster.upstream import Upstream
 from qd_middleware.decision import Answer, Decision
 from qd_middleware.delivery import Verdict, deliver, deliver_batch
 from qd_middleware.difficulty.profile import Profiles
-from qd_middleware.errors import GiveUp, QdError
-from qd_middleware.language.embedder import Embedder
+from qd_middleware.errors import QdError
 from qd_middleware.language.vectors import Vectors
 from qd_middleware.language.words import words
-from qd_middleware.load import Admission
-from qd_middleware.memory import Memory
+from qd_middleware.memory import Backlog, Memory
 from qd_middleware.request import msearch
 from qd_middleware.request.abstention import Abstention
 from qd_middleware.request.reading import read
-from qd_middleware.request.replies import glance
 from qd_middleware.request.search import TextSearch
 from qd_middleware.request.target import parse_target
+from qd_middleware.routing import spelling
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.registry import MODES, strategies_for
 from qd_middleware.routing.router import Router
 from qd_middleware.settings import IndexSettings, Settings
 
-_log = logging.getLogger(__name__)
+_RESCUED_KEPT = 2_000
+_LARGEST_KEPT = 4096
 
 
 class Pipeline:
@@ -64,8 +59,8 @@ class Pipeline:
         self.offline = offline
         self._cluster = Cluster(transport, pause=not offline)
         self._layouts = Layouts(self.profiles)
-        self._keeping: set[asyncio.Task[Decision]] = set()
-        self._load = Admission(limited=not offline)
+        self._backlog = Backlog()
+        self._rescued: Recent[Request, TextSearch] = Recent(_RESCUED_KEPT)
         # Replicas that share a cache server may each know the one cluster by another address.
         cluster = () if settings.cache.url else settings.upstream.urls
         self._salts = {
@@ -87,7 +82,11 @@ class Pipeline:
     async def answer(self, request: Request, mode: str | None = None) -> Answer:
         """The reply to the request, or to its rescue. Raises only `ClusterUnreachable`."""
         if (items := _batch_items(request)) is None:
-            verdict = await self._judge(read(request), request, mode, may_send=True)
+            # A search that comes again to the byte is not read or rewritten again.
+            search = self._rescued.get(request) or read(request)
+            verdict = await self._judge(search, request, mode, may_send=True)
+            if verdict.search and verdict.decision.route and _is_small(request):
+                self._rescued.put(request, verdict.search)
             return await deliver(self._cluster, request, verdict)
         return await deliver_batch(self._cluster, request, await self._judge_all(items, mode))
 
@@ -106,7 +105,7 @@ class Pipeline:
         return await survey(self.transport, self.profiles, index, own)
 
     async def finish(self) -> None:
-        await asyncio.gather(*self._keeping)
+        await self._backlog.finish()
 
     def forget_counts(self) -> None:
         """Drop the cached document frequencies, so that the next search pays for its own."""
@@ -129,13 +128,13 @@ class Pipeline:
         if isinstance(search, Abstention):
             raise QdError(f"This request is not a text search that qd reads: {search.reason}.")
         own = self.settings.index.get(self.settings.entry_for(search.index) or "", IndexSettings())
-        case = self._case(search, own, None)
+        case = self._case(search, own)
         if trusting:
             case.profile = dataclasses.replace(case.profile, embedder_suits=True)
         return case
 
-    def _case(self, search: TextSearch, own: IndexSettings, deadline: float | None) -> Case:
-        searcher = Searcher(self._cluster, search, deadline)
+    def _case(self, search: TextSearch, own: IndexSettings) -> Case:
+        searcher = Searcher(self._cluster, search)
         profile = self.profiles.of(search.index)
         return Case(search, own, profile, searcher, self._layouts, self.vectors)
 
@@ -182,28 +181,39 @@ class Pipeline:
         # The caller's own reply is a first pass that costs the cluster nothing extra.
         informative = search.reply_holds_top or (search.unranked and search.reply_holds_total)
         if may_send and informative and mode in ("auto", "observe"):
-            meanwhile = asyncio.create_task(_meanwhile(search, memory))
+            meanwhile = asyncio.create_task(self._anticipate(search, settings, memory))
             own = await self._cluster.send(request)
-            await meanwhile
+            case = await meanwhile
+        else:
+            case = self._case(search, settings)
         if own and own.status != 200:
             return Verdict(Decision(search.index, search.text, reason="cluster_error"), own=own)
         own_ms, started = _ms_since(started), time.monotonic()
-        # A rescue will have to run the search once more, so that time comes off the deadline.
-        allowed = max(settings.deadline_ms - own_ms, settings.deadline_ms / 2) / 1000
-        case = self._case(search, settings, None if self.offline else started + allowed)
-        await self._work(case, mode, memory, own)
+        if not self.offline:
+            # A rescue will have to run the search once more, so that time comes off the deadline.
+            allowed = max(settings.deadline_ms - own_ms, settings.deadline_ms / 2)
+            case.searcher.deadline = started + allowed / 1000
+        case.reply = own
+        await steps.decide(case, mode, self.router, memory)
 
         decision = case.decision()
         if case.easy and not (decision.route or decision.reason):
-            # Any worker would decide the same, so the reply need not wait for the store.
-            self._keeping.add(task := asyncio.create_task(memory.keep(decision)))
-            task.add_done_callback(self._keeping.discard)
+            self._backlog.add(memory, decision)
         else:
             decision = await memory.keep(decision)
         again = own is not None and bool(decision.route)
         added_ms = _ms_since(started) + own_ms * again
         decision = replace(decision, searches=1 + case.searcher.sent + again, added_ms=added_ms)
         return Verdict(decision, search, memory, own)
+
+    async def _anticipate(self, search: TextSearch, own: IndexSettings, memory: Memory) -> Case:
+        """Work that is cached for the steps, done while the cluster is busy with the first pass."""
+        case = self._case(search, own)
+        with suppress(Exception):  # It would come up again in the steps, which fail open.
+            await memory.reading()
+            case.anticipate()
+            spelling.anticipate(case)
+        return case
 
     def _refusal(self, search: TextSearch, entry: str, mode: str) -> str | None:
         if mode == "off":
@@ -212,30 +222,6 @@ class Pipeline:
             return "unknown_mode"
         protected = self._protected[entry]
         return "protected" if protected and tuple(words(search.text)) in protected else None
-
-    async def _work(self, case: Case, mode: str, memory: Memory, own: Reply | None) -> None:
-        """Run the steps, and fail open."""
-        deadline = case.searcher.deadline
-        try:
-            if own and (seen := glance(own)):
-                case.take(seen, own)
-            async with asyncio.timeout(deadline and deadline - time.monotonic()):
-                await steps.decide(case, mode, self.router, memory, self._load)
-        except GiveUp as error:
-            case.give_up(str(error))
-        except TimeoutError:
-            self._load.missed()
-            case.give_up("deadline")
-        except Exception:
-            _log.exception("A rescue failed, so the original search answers.")
-            case.give_up("error")
-
-
-async def _meanwhile(search: TextSearch, memory: Memory) -> object:
-    """Work that is cached for the steps, done while the cluster is busy with the first pass."""
-    with suppress(Exception):  # It would come up again in the steps, which fail open.
-        return search.loose_words, search.weight, search.conjunctive, await memory.reading()
-    return None
 
 
 def _batch_items(request: Request) -> Sequence[Request | Abstention] | None:
@@ -246,47 +232,11 @@ def _batch_items(request: Request) -> Sequence[Request | Abstention] | None:
     return [items] if isinstance(items, Abstention) else items
 
 
+def _is_small(request: Request) -> bool:
+    plain = header(request.headers, "content-encoding") is None
+    size = len(request.target) + len(request.body) + sum(len(value) for _, value in request.headers)
+    return plain and size <= _LARGEST_KEPT
+
+
 def _ms_since(start: float) -> float:
     return (time.monotonic() - start) * 1000
-
-
-@asynccontextmanager
-async def open_pipeline(
-    settings: Settings,
-    transport: Transport | None = None,
-    *,
-    offline: bool = False,
-    private: bool = False,
-) -> AsyncIterator[Pipeline]:
-    """An `offline` pipeline has no deadline, sheds nothing and remembers no decision.
-
-    A `private` one keeps its decisions to itself, and shares only vectors.
-    """
-    async with AsyncExitStack() as stack:
-        transport = transport or await stack.enter_async_context(Upstream(settings.upstream))
-        store = await stack.enter_async_context(open_store(settings.cache, settings.state_folder))
-        pipeline = Pipeline(settings, transport, MemoryStore() if private else store, offline)
-        try:
-            embedder = await asyncio.to_thread(Embedder, settings.embedder)
-            pipeline.vectors = Vectors(embedder, store, (os.cpu_count() or 1) if offline else 1)
-            stack.push_async_callback(pipeline.vectors.close)
-        except QdError as error:
-            pipeline.notices.append(f"{error} Going on without `semantic`.")
-        for index, own in settings.index.items():
-            model = pipeline.profiles.of(index).model
-            preparation.check_rules(index, set(own.routes), model)
-            pipeline.notices += await preparation.load_parser(model)
-        if not offline:
-            await preparation.rehearse(store, pipeline.vectors)
-        stack.push_async_callback(pipeline.finish)
-        yield pipeline
-
-
-@asynccontextmanager
-async def open_offline(settings: Settings) -> AsyncIterator[Pipeline]:
-    """An offline pipeline on connections of its own, which waits out a busy cluster."""
-    async with (
-        Upstream(settings.upstream) as upstream,
-        open_pipeline(settings, Patient(upstream), offline=True) as pipeline,
-    ):
-        yield pipeline

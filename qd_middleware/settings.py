@@ -80,6 +80,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def entry_for(self, expression: str) -> str | None:
         """The `index` key that governs an index expression, or None if any part is not named."""
+        if expression in self.index and "," not in expression:
+            return expression
         parts = [part for part in expression.split(",") if not part.startswith("-")]
         entries = [self._entry_for_part("*" if part in ("", "_all") else part) for part in parts]
         return entries[0] if entries and None not in entries else None

@@ -1,27 +1,52 @@
 """From a text search to a plan: first pass, prediction, routing and rescue."""
 
-from qd_middleware.load import Admission
+import asyncio
+import logging
+import time
+
+from qd_middleware.errors import GiveUp
 from qd_middleware.memory import Memory
 from qd_middleware.predictors.catalogue import PREDICTORS
 from qd_middleware.predictors.evidence import Need
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.registry import MODES
-from qd_middleware.routing.router import Router, settled_share
+from qd_middleware.routing.router import Router, keep_reading, settled_share
+
+_log = logging.getLogger(__name__)
 
 
-async def decide(case: Case, mode: str, router: Router, memory: Memory, load: Admission) -> None:
-    """Fill in the case. It may be cut short at any await: what is there by then stands."""
+async def decide(case: Case, mode: str, router: Router, memory: Memory) -> None:
+    """Fill in the case within its deadline, and fail open."""
+    deadline, reason = case.searcher.deadline, None
+    try:
+        async with asyncio.timeout(deadline and deadline - time.monotonic()):
+            await _steps(case, mode, router, memory)
+    except GiveUp as error:
+        reason = str(error)
+    except TimeoutError:
+        reason = "deadline"
+    except Exception:
+        _log.exception("A rescue failed, so the original search answers.")
+        reason = "error"
+    finally:
+        case.searcher.finish(late=reason == "deadline")
+    if reason:
+        case.give_up(reason)
+        await keep_reading(case, memory)
+
+
+async def _steps(case: Case, mode: str, router: Router, memory: Memory) -> None:
+    """They may be cut short at any await."""
     search, settings = case.search, case.settings
+    case.glance()
     if mode == "observe":
-        with load.admit():
-            await predict(case)
+        await predict(case)
         return
 
     names = settings.strategies if mode in MODES else tuple(mode.split(","))
     case.forced = mode not in MODES
     if mode == "auto" and settings.routes:
-        with load.admit():
-            await predict(case)
+        await predict(case)
         rule = settings.routes.get(case.label or "", settings.routes.get("*"))
         names, case.forced = (names, False) if rule is None else (rule, True)
     selective = mode == "auto" and not case.forced
@@ -29,8 +54,7 @@ async def decide(case: Case, mode: str, router: Router, memory: Memory, load: Ad
         names = (*names, "disambiguation")
 
     if case.label is None and not search.unranked:
-        with load.admit(case.lacks(Need.TOP_SCORES)):
-            await screen(case)
+        await screen(case)
         case.easy &= selective and not search.wants_senses
 
     await router.widen(case, names, memory)
@@ -39,15 +63,14 @@ async def decide(case: Case, mode: str, router: Router, memory: Memory, load: Ad
     if search.unranked:
         case.reason = search.unranked
     elif widened or not case.easy:
-        with load.admit():
-            if not widened:
-                await predict(case, counting=False)
-            if selective and case.label == "very_easy" and not (widened or search.wants_senses):
-                return
-            if obstacle := await case.obstacle():
-                case.reason = obstacle
-            else:
-                await router.reorder(case, names, selective=selective)
+        if not widened:
+            await predict(case, counting=False)
+        if selective and case.label == "very_easy" and not (widened or search.wants_senses):
+            return
+        if obstacle := await case.obstacle():
+            case.reason = obstacle
+        else:
+            await router.reorder(case, names, selective=selective)
 
 
 async def screen(case: Case) -> None:

@@ -19,10 +19,14 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar, TypeVarTuple
 
 import lmdb
 
 from qd_middleware.cache.store import CacheFault
+
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 _HEADER = struct.Struct("<IdB")  # Checksum of the rest; expiry in Unix time; the key's length.
 _CHECKED_FROM = 4
@@ -57,13 +61,20 @@ class Table:
         self._next_check = 0.0
 
     def get(self, keys: Sequence[bytes]) -> list[bytes | None]:
-        with self._opened() as env, env.begin() as txn:
-            now = time.time()
-            return [_read(txn.get, key, now) for key in keys]
+        return self._using(_get, keys)
 
     def put(self, items: Mapping[bytes, bytes], expiry: float, replace: bool) -> list[bytes]:
         """Return the values that now stand. Raises `Busy` rather than wait for its turn."""
-        with self._opened() as env, self._turn(), env.begin(write=True) as txn:
+        return self._using(self._put, items, expiry, replace)
+
+    def close(self) -> None:
+        with self._lock:
+            self._close()
+
+    def _put(
+        self, env: lmdb.Environment, items: Mapping[bytes, bytes], expiry: float, replace: bool
+    ) -> list[bytes]:
+        with self._turn(), env.begin(write=True) as txn:
             now = time.time()
             cursor = txn.cursor()
             number = int.from_bytes(cursor.key()[1:9]) if cursor.last() else 0
@@ -83,10 +94,6 @@ class Table:
             # proxy's neither stalls nor empties the cache.
             self._evict(txn, 2 * len(items) + 8, now)
             return standing
-
-    def close(self) -> None:
-        with self._lock:
-            self._close()
 
     def _evict(self, txn: "lmdb.Transaction[bytes]", most: int, now: float) -> None:
         cursor = txn.cursor()
@@ -113,8 +120,7 @@ class Table:
         finally:
             fcntl.flock(self._handle, fcntl.LOCK_UN)
 
-    @contextmanager
-    def _opened(self) -> Iterator[lmdb.Environment]:
+    def _using(self, work: Callable[[lmdb.Environment, *Ts], T], *args: *Ts) -> T:
         with self._lock:
             try:
                 if self._env and time.monotonic() > self._next_check:
@@ -122,7 +128,7 @@ class Table:
                     self._env.reader_check()  # A killed reader would keep pages from reuse.
                     if not self._in_place():
                         self._close()
-                yield self._env or self._open()
+                return work(self._env or self._open(), *args)
             except _DAMAGE as error:
                 self._discard()
                 raise CacheFault(f"{self.folder} was damaged, and starts again empty.") from error
@@ -180,6 +186,12 @@ class Table:
 def _record(key: bytes, value: bytes, expiry: float) -> bytes:
     checked = _HEADER.pack(0, expiry, len(key))[_CHECKED_FROM:] + key + value
     return zlib.crc32(checked).to_bytes(_CHECKED_FROM, "little") + checked
+
+
+def _get(env: lmdb.Environment, keys: Sequence[bytes]) -> list[bytes | None]:
+    with env.begin() as txn:
+        now = time.time()
+        return [_read(txn.get, key, now) for key in keys]
 
 
 def _read(get: Callable[[bytes], bytes | None], key: bytes, now: float) -> bytes | None:

@@ -20,7 +20,7 @@ from qd_middleware.cluster.size import document_count
 from qd_middleware.errors import QdError
 from qd_middleware.language.embedder import Embedder
 from qd_middleware.language.fields import document_text
-from qd_middleware.pipeline import open_offline
+from qd_middleware.opening import open_offline
 from qd_middleware.progress import counting
 from qd_middleware.settings import Settings
 

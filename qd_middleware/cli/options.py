@@ -61,7 +61,7 @@ def run_offline(settings: Settings, job: Callable[["Pipeline"], Awaitable[T]]) -
     """Run a job on an offline pipeline. Its notices go to standard error."""
     import uvloop
 
-    from qd_middleware.pipeline import open_offline
+    from qd_middleware.opening import open_offline
 
     async def run() -> T:
         async with open_offline(settings) as pipeline:

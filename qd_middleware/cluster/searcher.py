@@ -15,6 +15,7 @@ from qd_middleware.cache.recent import Recent
 from qd_middleware.cluster.messages import Json, Reply, Request, Transport, header
 from qd_middleware.errors import ClusterUnreachable, GiveUp
 from qd_middleware.language.fields import document_text
+from qd_middleware.load import Admission
 from qd_middleware.request.search import TextSearch
 
 BUSY = (429, 503)
@@ -50,6 +51,7 @@ class Cluster:
     def __init__(self, transport: Transport, pause: bool) -> None:
         self._transport = transport
         self._pause = _PAUSE_SECONDS if pause else 0.0
+        self.load = Admission()
         self._busy_until = 0.0
         self.score_unit = 1.0
         """What its BM25 scores are multiplied by, as the last reply's headers tell."""
@@ -106,10 +108,10 @@ class Searcher:
     Every method raises `GiveUp` rather than return a partial or failed result.
     """
 
-    def __init__(self, cluster: Cluster, search: TextSearch, deadline: float | None) -> None:
+    def __init__(self, cluster: Cluster, search: TextSearch) -> None:
         self._cluster = cluster
         self._search = search
-        self.deadline = deadline
+        self.deadline: float | None = None
         """By `time.monotonic`. None in offline runs."""
         self.sent = 0
 
@@ -117,6 +119,10 @@ class Searcher:
     def score_unit(self) -> float:
         """Dividing the text's scores by this takes out boosts and the engine's own constant."""
         return self._cluster.score_unit * self._search.weight
+
+    def finish(self, late: bool) -> None:
+        """Give up its place among the rescues in progress."""
+        self._cluster.load.release(self, late)
 
     async def search(self, body: Json) -> Json:
         """Any search. The body must carry the caller's filters: see `visible`."""
@@ -129,7 +135,9 @@ class Searcher:
         return {"bool": {"must": query, "filter": self._search.filter_query}}
 
     async def pool(self, query: Json, size: int, fields: Sequence[str]) -> Pool:
-        """The top hits, with their text."""
+        """The top hits, with their text. It is the costly search, so it is shed under load."""
+        if self.deadline is not None:
+            self._cluster.load.admit(self)
         body: Json = {"query": query, "size": size, "_source": list(fields) or False}
         body["track_total_hits"] = _TRACKED
         found = (await self._result(body)).hits

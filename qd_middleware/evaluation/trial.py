@@ -17,7 +17,8 @@ from qd_middleware.evaluation.report import Outcome
 from qd_middleware.evaluation.systems import System
 from qd_middleware.evaluation.template import Template, choose_template
 from qd_middleware.evaluation.trec import restored
-from qd_middleware.pipeline import Pipeline, open_pipeline
+from qd_middleware.opening import open_pipeline
+from qd_middleware.pipeline import Pipeline
 from qd_middleware.settings import Settings
 
 Answers = dict[str, tuple[list[str], Outcome]]

@@ -1,11 +1,11 @@
 """The words of a pool of documents, as a matrix."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
+from propcache.api import cached_property
 
 from qd_middleware.cache.recent import Recent
 from qd_middleware.language.words import STOP_WORDS, content_words, stem, words

@@ -1,6 +1,8 @@
 """Every predictor, by name."""
 
 from collections.abc import Mapping
+from functools import lru_cache, reduce
+from operator import or_
 
 from qd_middleware.predictors import linguistic, post_retrieval, pre_retrieval, semantic
 from qd_middleware.predictors.evidence import Need, Predictor
@@ -18,3 +20,10 @@ PREDICTORS: Mapping[str, Predictor] = {
 } | {feature: _linguistic(feature) for feature in linguistic.FEATURES}
 
 PAPER_2019 = ("synset_max", "synset_mean", "idf_max", "idf_mean", "qf", "wig", "nqc", "clarity")
+
+
+@lru_cache(maxsize=64)
+def chosen(*names: str) -> tuple[list[Predictor], Need]:
+    """Some predictors, and all that they need."""
+    predictors = [PREDICTORS[name] for name in names]
+    return predictors, reduce(or_, (each.needs for each in predictors), Need.TEXT)

@@ -4,10 +4,10 @@ import enum
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from propcache.api import cached_property
 
 from qd_middleware.language.terms import Terms
 from qd_middleware.language.words import content_words, stem
@@ -97,11 +97,19 @@ class Predictor:
 
     def __call__(self, evidence: Evidence) -> float:
         """NaN where the formula has nothing to work on."""
-        if self.needs & (Need.TOP_SCORES | Need.POOL) and not evidence.scores.any():
+        if self._reads_scores and not (len(evidence.scores) and evidence.scores[0]):
             return math.nan
-        if Need.MEANING in self.needs and evidence.meaning is None:
+        if self._reads_meaning and evidence.meaning is None:
             return math.nan
         return float(self.formula(evidence))
+
+    @cached_property
+    def _reads_scores(self) -> bool:
+        return bool(self.needs & (Need.TOP_SCORES | Need.POOL))
+
+    @cached_property
+    def _reads_meaning(self) -> bool:
+        return Need.MEANING in self.needs
 
 
 def predictor(needs: Need) -> Callable[[Callable[[Evidence], float]], Predictor]:

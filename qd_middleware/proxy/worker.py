@@ -11,7 +11,7 @@ from pathlib import Path
 from aiohttp import web
 
 from qd_middleware.cluster.upstream import Upstream
-from qd_middleware.pipeline import open_pipeline
+from qd_middleware.opening import open_pipeline
 from qd_middleware.proxy.admin import admin_app
 from qd_middleware.proxy.client import ClientConnection
 from qd_middleware.proxy.handler import Handler

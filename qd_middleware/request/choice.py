@@ -15,6 +15,8 @@ def text_tree(query: Any) -> Node:
     found = list(leaves(tree))
     if len(found) > MOST_TEXT_CLAUSES:
         raise Unreadable("too_many_clauses")
+    if len(found) == 1 and not on_labels(found):
+        return tree
     # Clients repeat the text quoted, escaped or with a wildcard, so it is compared by its words.
     groups: dict[tuple[str, ...], list[Leaf]] = {}
     for leaf in found:

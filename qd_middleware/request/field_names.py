@@ -34,6 +34,7 @@ def is_prose(field: str) -> bool:
     return "*" in field or field == "name" or not _PROSE_WORDS.isdisjoint(_parts(field))
 
 
+@lru_cache(maxsize=1024)
 def completes(field: str) -> bool:
     """True for fields that are indexed to match the beginnings of words."""
     return _COMPLETES.search(field) is not None

@@ -3,7 +3,7 @@
 import msgspec
 
 
-class Pin(msgspec.Struct, frozen=True, array_like=True):
+class Pin(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The score that the text gives one document, in place of the cluster's own."""
 
     index: str
@@ -27,3 +27,6 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     """The corrected text."""
     relaxation: Relaxation | None = None
     pins: tuple[Pin, ...] = ()
+
+
+UNCHANGED = Plan()

@@ -10,12 +10,12 @@ from qd_middleware.request.bodies import inflated
 
 T = TypeVar("T")
 
-_LARGEST_REPLY = 32 << 20
+LARGEST_REPLY = 32 << 20
 
 
 class Glance(msgspec.Struct, frozen=True):
     scores: list[float]
-    """Of the first ten hits. Empty if they have none."""
+    """Of the hits. Empty if they have none."""
     total: int | None
     """A lower bound, past the number of hits that the cluster tracks."""
 
@@ -59,7 +59,7 @@ class _Batch(msgspec.Struct):
 def _parsed(reply: Reply, shape: type[T]) -> T | None:
     # A reply can be invalid JSON: `_source` comes back as it was indexed, comments included.
     try:
-        return msgspec.json.decode(inflated(reply.headers, reply.body, _LARGEST_REPLY), type=shape)
+        return msgspec.json.decode(inflated(reply.headers, reply.body, LARGEST_REPLY), type=shape)
     except (Unreadable, msgspec.DecodeError, RecursionError):
         return None
 
@@ -70,7 +70,7 @@ def glance(reply: Reply) -> Glance | None:
     if body is None or not body.whole:
         return None
     total = body.hits.total.value if isinstance(body.hits.total, _Total) else body.hits.total
-    scores = [hit.score for hit in body.hits.hits[:10] if hit.score is not None]
+    scores = [hit.score for hit in body.hits.hits if hit.score is not None]
     return Glance(scores, body.count if total is None else total)
 
 

@@ -23,19 +23,19 @@ class Rewriter:
     """The words of the corrected text that a relaxed search may go without."""
     index: str
 
-    def ranked(self, part: Part, loosen: bool = True) -> Json:
-        """The query under the whole plan."""
+    def ranked(self, part: Part, loosen: bool = True, floor: float = 0.0) -> Json:
+        """The query under the whole plan. Pins that are not above `floor` score zero."""
         if isinstance(part, Around):
             optional = part.branch.needed == 0
             return part.branch.holding(
-                [self.ranked(each, loosen) for each in part.must],
-                [self.ranked(each, loosen and not optional) for each in part.should],
+                [self.ranked(each, loosen, floor) for each in part.must],
+                [self.ranked(each, loosen and not optional, floor) for each in part.should],
             )
         if not isinstance(part, Share):
             return self.widened(part, loosen)
         query = self.widened(part.node, loosen)
         if self.plan.pins:
-            query = _pinned(query, self.plan.pins, part.weight, self.index)
+            query = _pinned(query, self.plan.pins, part.weight, floor, self.index)
         if self.plan.relaxation and self.plan.relaxation.lift:
             full = anonymous(self.widened(part.node, loosen=False))
             lift = _worth(self.plan.relaxation.lift * part.weight, full)
@@ -104,7 +104,7 @@ class Rewriter:
         return [{"bool": {"must": must, "should": should, "filter": [demanded]}}]
 
 
-def _pinned(query: Json, pins: Sequence[Pin], weight: float, expression: str) -> Json:
+def _pinned(query: Json, pins: Sequence[Pin], weight: float, floor: float, expression: str) -> Json:
     """The same matches, with each pinned document's score zeroed and then set."""
     by_index: dict[str, list[Pin]] = {}
     for pin in pins:
@@ -113,12 +113,13 @@ def _pinned(query: Json, pins: Sequence[Pin], weight: float, expression: str) ->
     scores: list[Json] = []
     for index, group in by_index.items():
         ids = _ids([pin.id for pin in group])
-        each = [_worth(max(pin.score, 0.0) * weight, _ids([pin.id])) for pin in group]
+        each = [_ids([pin.id], boost=pin.score * weight) for pin in group if pin.score > floor]
         if index != expression:
             # Indices behind one alias or pattern can use the same ids.
             within = {"term": {"_index": index}}
             ids = {"bool": {"filter": [within, ids]}}
-            each = [{"bool": {"filter": [within], "should": each, "minimum_should_match": 1}}]
+            some = {"bool": {"filter": [within], "should": each, "minimum_should_match": 1}}
+            each = [some] if each else []
         pinned.append(ids)
         scores += each
     negative = pinned[0] if len(pinned) == 1 else {"bool": {"should": pinned}}
@@ -126,8 +127,8 @@ def _pinned(query: Json, pins: Sequence[Pin], weight: float, expression: str) ->
     return {"bool": {"must": [zeroed], "should": scores}}
 
 
-def _ids(ids: list[str]) -> Json:
-    return {"ids": {"values": ids}}
+def _ids(ids: list[str], **options: float) -> Json:
+    return {"ids": {"values": ids, **options}}
 
 
 def _worth(score: float, query: Json) -> Json:

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any
+
+from propcache.api import cached_property
 
 from qd_middleware.cluster.messages import Json, Request, header
 from qd_middleware.language.words import words
 from qd_middleware.request.envelope import Envelope, digest
 from qd_middleware.request.leaves import Leaf
-from qd_middleware.request.plan import Plan
+from qd_middleware.request.plan import UNCHANGED, Plan
 from qd_middleware.request.rewriting import Rewriter
 from qd_middleware.request.shares import (
     Part,
@@ -20,7 +21,7 @@ from qd_middleware.request.shares import (
     nominal_weight,
     text_scored,
 )
-from qd_middleware.request.syntax import Role, Word, Wording, wording
+from qd_middleware.request.syntax import Role, Syntax, Word, Wording, wording
 from qd_middleware.request.tree import Node, anonymous, leaves, required_leaves
 from qd_middleware.request.visibility import (
     Reach,
@@ -31,11 +32,10 @@ from qd_middleware.request.visibility import (
     searched_fields,
 )
 
-_UNCHANGED = Plan()
 _FIELDS_IN_A_PATTERN = 20
 
 
-@dataclass(frozen=True)
+@dataclass
 class TextSearch:
     """Everything is worked out when first asked for: most searches are easy and need little."""
 
@@ -43,23 +43,26 @@ class TextSearch:
     tree: Node
     offset: int
     size: int
-    plan: Plan = _UNCHANGED
+    plan: Plan = UNCHANGED
+    _planned: "TextSearch | None" = field(default=None, repr=False, compare=False)
 
     def under(self, plan: Plan) -> "TextSearch":
         """The original search under this plan, which replaces any earlier one."""
-        return replace(self, plan=plan)
+        if self._planned is None or self._planned.plan != plan:
+            self._planned = TextSearch(self.envelope, self.tree, self.offset, self.size, plan)
+        return self._planned
 
     # The text
 
-    @property
+    @cached_property
     def text(self) -> str:
         """As corrected so far, with its syntax."""
         return self._typed.text if self.plan.text is None else self.plan.text
 
-    @property
+    @cached_property
     def plain_text(self) -> str:
         """The text without query syntax and exclusions."""
-        return self._wording.plain
+        return self.text.strip() if self._typed.syntax is Syntax.PLAIN else self._wording.plain
 
     @cached_property
     def fields(self) -> tuple[str, ...]:
@@ -70,9 +73,9 @@ class TextSearch:
     @cached_property
     def prefix(self) -> bool:
         """True if the last word may be half-typed."""
-        if self.text[-1].isspace() or words(self.text)[-1:] != words(self._typed.text)[-1:]:
-            return False  # The user has finished it, or a correction has.
-        return any(leaf.is_prefix for leaf in self._leaves)
+        if self.text[-1].isspace() or not any(leaf.is_prefix for leaf in self._leaves):
+            return False
+        return words(self.text)[-1:] == words(self._typed.text)[-1:]  # A correction finishes it.
 
     @cached_property
     def conjunctive(self) -> bool:
@@ -82,7 +85,7 @@ class TextSearch:
     @cached_property
     def loose_words(self) -> list[Word]:
         """The words that may be corrected, with their places in `text`."""
-        return [word for word in self._ordinary_words if word != self.unfinished_word]
+        return self._ordinary_words[:-1] if self.unfinished_word else self._ordinary_words
 
     @cached_property
     def droppable_words(self) -> list[Word]:
@@ -112,7 +115,7 @@ class TextSearch:
         """True if the reply holds no hits."""
         return self.size == 0 or self.envelope.target.endpoint == "_count"
 
-    @property
+    @cached_property
     def wants_senses(self) -> bool:
         value = header(self.envelope.request.headers, "x-qd-senses") or ""
         return value.strip().lower() in ("true", "1", "yes", "on")
@@ -127,22 +130,12 @@ class TextSearch:
         obstacle = self.envelope.sort_obstacle()
         return obstacle or (None if can_be_pinned(self._parts) else "own_scoring")
 
-    @property
+    @cached_property
     def reply_holds_top(self) -> bool:
         """True if the client's own reply will show the ten best scores of `probe_query`."""
-        envelope = self.envelope
-        return (
-            self.offset == 0
-            and self.size >= 10
-            and self.unranked is None
-            and isinstance(self._parts, Share)
-            and "filter_path" not in envelope.parameters
-            and not envelope.body.get("collapse")
-            and not envelope.body.get("indices_boost")
-            and not self.plan.pins
-        )
+        return self.offset == 0 and self.size >= 10 and self._shows_scores and not self.plan.pins
 
-    @property
+    @cached_property
     def reply_holds_total(self) -> bool:
         """True if the client's own reply will show how many documents `match_query` matches."""
         envelope = self.envelope
@@ -182,13 +175,21 @@ class TextSearch:
 
     def request(self) -> Request:
         """What to send in the client's name."""
-        if self.plan == _UNCHANGED:
-            return self.envelope.request
-        body = {**self.envelope.body, "query": self._rewriter.ranked(self._parts)}
-        if self.plan.text is not None or self.plan.relaxation:
-            for section in body.keys() & {"highlight", "rescore"}:
-                body[section] = self._rewriter.echoed(body[section])
-        return self.envelope.carrying(body)
+        return self.envelope.request if self.plan == UNCHANGED else self._rewritten
+
+    @cached_property
+    def abridged(self) -> tuple[Request, float] | None:
+        """A request that costs the cluster less, as it only zeroes the pins below this page.
+
+        Also the best score among those. The page is right if its last hit scores more, which it
+        does unless documents have gone since the plan was made.
+        """
+        end, pins = self.offset + self.size, self.plan.pins
+        reads_all = self.envelope.body.keys() & {"aggs", "aggregations"}
+        if len(pins) <= end or reads_all or self.plan.relaxation or not self._shows_scores:
+            return None
+        floor = pins[end].score
+        return self._carrying(self._rewriter.ranked(self._parts, floor=floor)), floor
 
     def side_request(self, body: Json) -> Request:
         """A plain search with the caller's credentials, indices and routing."""
@@ -229,6 +230,29 @@ class TextSearch:
         """About how many of the engine's limited clauses one word takes in `word_query`."""
         every = (name for reach in self._reaches for name in reach.fields or "*")
         return sum(_FIELDS_IN_A_PATTERN if "*" in name else 1 for name in every)
+
+    @cached_property
+    def _rewritten(self) -> Request:
+        return self._carrying(self._rewriter.ranked(self._parts))
+
+    def _carrying(self, query: Json) -> Request:
+        body = {**self.envelope.body, "query": query}
+        if self.plan.text is not None or self.plan.relaxation:
+            for section in body.keys() & {"highlight", "rescore"}:
+                body[section] = self._rewriter.echoed(body[section])
+        return self.envelope.carrying(body)
+
+    @property
+    def _shows_scores(self) -> bool:
+        """True if the reply lists hits by the text's scores, and nothing else moves them."""
+        envelope = self.envelope
+        return (
+            self.unranked is None
+            and isinstance(self._parts, Share)
+            and "filter_path" not in envelope.parameters
+            and not envelope.body.get("collapse")
+            and not envelope.body.get("indices_boost")
+        )
 
     @cached_property
     def _leaves(self) -> list[Leaf]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container
+from functools import lru_cache
 from urllib.parse import unquote, unquote_plus
 
 import msgspec
@@ -41,6 +42,7 @@ class Target(msgspec.Struct, frozen=True):
         return f"{self.prefix}/{endpoint}" + ("?" + "&".join(pairs) if pairs else "")
 
 
+@lru_cache(maxsize=32)
 def parse_target(method: str, target: str) -> Target | None:
     """None unless this is a search, a count or a batch of searches."""
     path, _, query_string = target.partition("?")

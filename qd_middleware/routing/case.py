@@ -4,10 +4,10 @@ import asyncio
 import math
 import time
 from collections.abc import Iterable
-from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
+from propcache.api import cached_property
 
 from qd_middleware.cluster.layout import Layouts
 from qd_middleware.cluster.messages import Reply
@@ -19,16 +19,17 @@ from qd_middleware.language.readability import readable
 from qd_middleware.language.terms import Terms, encode
 from qd_middleware.language.vectors import Vectors
 from qd_middleware.predictors import feedback, linguistic
-from qd_middleware.predictors.catalogue import PREDICTORS
+from qd_middleware.predictors.catalogue import chosen
 from qd_middleware.predictors.evidence import Evidence, Floats, Meaning, Need, Statistics
 from qd_middleware.request.bodies import inflated
-from qd_middleware.request.plan import Plan
-from qd_middleware.request.replies import Glance
+from qd_middleware.request.plan import UNCHANGED, Plan
+from qd_middleware.request.replies import LARGEST_REPLY, glance
 from qd_middleware.request.search import TextSearch
 from qd_middleware.routing.strategy import Proposal
 from qd_middleware.settings import IndexSettings
 
 _MOST_COUNTED = 64
+_LONGEST_SCANNED = 200_000
 _TURN_SECONDS = 0.001
 _BETWEEN_WORDS = b' "(),.;:!?-/'
 _TO_FINISH = 0.3
@@ -61,13 +62,14 @@ class Case:
         self.difficulty: float | None = None
         self.label: str | None = None
         self.reason: str | None = None
-        self.plan = Plan()
+        self.plan = UNCHANGED
         self.route: list[str] = []
         self.notes: dict[str, str] = {}
         self.senses: tuple[Sense, ...] = ()
         self.values: dict[str, float] = {}
         """The predictors computed so far."""
-        self._reply = Reply(200)
+        self.reply: Reply | None = None
+        """To the caller's own request, if it has been sent."""
         self._widened_by = 0
         self._start_over()
 
@@ -80,14 +82,22 @@ class Case:
         self._matches: int | None = None
         self._ranking: Floats | None = None
 
-    def take(self, glance: Glance, reply: Reply) -> None:
+    def anticipate(self) -> object:
+        """Work out what `glance` and the screen will ask about the request."""
+        search = self.search
+        return search.reply_holds_total, search.weight, search.conjunctive, self._evidence.words
+
+    def glance(self) -> None:
         """Learn what the caller's own reply shows, at no cost to the cluster."""
-        self._reply = reply
+        if not (seen := self.reply and glance(self.reply)):
+            self.reply = None
+            return
         if self.search.reply_holds_total:
-            self._matches = glance.total
+            self._matches = seen.total
         if self.search.reply_holds_top:
-            self._evidence.scores = np.array(glance.scores, np.float64) / self.searcher.score_unit
-            self._gathered |= Need.TOP_SCORES
+            unit = self.searcher.score_unit
+            self._evidence.scores = np.array([score / unit for score in seen.scores[:10]])
+            self._gathered = Need.TOP_SCORES
 
     def shown(self, word: str) -> bool:
         """Whether a word stands in the hits of the caller's own reply. False proves nothing."""
@@ -100,9 +110,8 @@ class Case:
 
     @cached_property
     def _hits(self) -> bytes:
-        sources = inflated(self._reply.headers, self._reply.body, 32 << 20)[:200_000].partition(
-            b'"_source"'
-        )[2]
+        body = inflated(self.reply.headers, self.reply.body, LARGEST_REPLY) if self.reply else b""
+        sources = body[:_LONGEST_SCANNED].partition(b'"_source"')[2]
         return sources.partition(b'"aggregations"')[0].partition(b'"suggest"')[0].lower()
 
     async def matches(self) -> int:
@@ -162,7 +171,7 @@ class Case:
 
     def undo(self) -> None:
         self.undo_ranking(0)
-        self.plan, self.search, self._widened_by = Plan(), self.original, 0
+        self.plan, self.search, self._widened_by = UNCHANGED, self.original, 0
 
     def give_up(self, reason: str) -> None:
         """Keep the cluster's order. A finished widening stays: counts and sorts follow it too."""
@@ -183,9 +192,6 @@ class Case:
             {name: value for name, value in self.values.items() if not math.isnan(value)},
         )
 
-    def lacks(self, need: Need) -> bool:
-        return need not in self._gathered
-
     async def obstacle(self) -> str | None:
         """Why the shipped ways of reordering cannot be trusted with this pool, if they cannot."""
         texts = [document.text for document in (await self.pool()).documents]
@@ -197,18 +203,15 @@ class Case:
 
     async def predict(self, names: Iterable[str]) -> dict[str, float]:
         """Some predictors, with only their evidence gathered."""
-        predictors = [PREDICTORS[name] for name in names]
-        needs = Need.TEXT
-        for predictor in predictors:
-            needs |= predictor.needs
+        predictors, needs = chosen(*names)
         evidence = await self.evidence(needs)
         return {predictor.name: predictor(evidence) for predictor in predictors}
 
     async def evidence(self, needs: Need, then: Need = Need.TEXT) -> Evidence:
         """`then` is what will be wanted next: a start is made on it."""
+        if needs in self._gathered:
+            return self._evidence
         evidence, missing = self._evidence, needs & ~self._gathered
-        if not missing:
-            return evidence
         # These two run while the cluster searches for the pool.
         statistics: asyncio.Future[Statistics] | None = None
         embeds = Need.MEANING in missing | then and self.profile.embedder_suits
@@ -219,7 +222,7 @@ class Case:
         try:
             if missing & ~(Need.STATISTICS | Need.PARSE):
                 texts = [document.text for document in (await self.pool()).documents]
-                if missing & ~Need.TOP_SCORES and self.lacks(Need.POOL):
+                if missing & ~Need.TOP_SCORES and Need.POOL not in self._gathered:
                     evidence.terms = await _terms(evidence.text, texts)
                     self._gathered |= Need.POOL
                 if Need.MEANING in missing and self._query and await self._readable():

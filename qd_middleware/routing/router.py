@@ -29,7 +29,8 @@ class Router:
     async def widen(self, case: Case, names: Collection[str], memory: Memory) -> None:
         """Correct and relax the text, unless an earlier search has settled how it is read."""
         if reading := await memory.reading():
-            await self._inherit(case, reading)
+            if all(await case.searcher.frequencies(_unvouched(case, reading))):
+                _follow(case, reading)
             return
         try:
             await self._run(case, names, Stage.TEXT, Stage.MATCHING)
@@ -38,19 +39,6 @@ class Router:
             raise
         finally:
             memory.note_reading(case.plan, {name: case.notes[name] for name in case.route})
-
-    async def _inherit(self, case: Case, reading: Reading) -> None:
-        if reading.plan.text is not None and reading.filters != case.search.filters:
-            # The narrower filters may be another tenant's: its own documents must hold the words.
-            added = set(words(reading.plan.text)) - set(words(case.search.text)) - STOP_WORDS
-            if not all(await case.searcher.frequencies(sorted(added))):
-                return
-        if reading.notes:
-            case.route.extend(reading.notes)
-            case.follow(reading.plan)
-            same = reading.filters == case.search.filters
-            inherited = dict.fromkeys(reading.notes, "Read as it was before a filter was added.")
-            case.notes.update(reading.notes if same else inherited)
 
     async def reorder(self, case: Case, names: Collection[str], *, selective: bool) -> None:
         """With `selective`, only where the new order is expected to win enough."""
@@ -86,6 +74,32 @@ class Router:
                 await _check(case, strategy, proposal)
                 case.accept(name, proposal)
                 await asyncio.sleep(0)  # Let easy searches through between spells of arithmetic.
+
+
+async def keep_reading(case: Case, memory: Memory) -> None:
+    """For a search that was cut short: read its text as before, or have later ones read it so."""
+    if case.search is case.original:
+        reading = await memory.reading()
+        if reading and not _unvouched(case, reading):
+            _follow(case, reading)
+        else:
+            memory.note_reading(case.plan, {})
+
+
+def _unvouched(case: Case, reading: Reading) -> list[str]:
+    """Corrections made under wider filters. These may be a tenant's, whose documents lack them."""
+    if reading.plan.text is None or reading.filters == case.search.filters:
+        return []
+    return sorted(set(words(reading.plan.text)) - set(words(case.search.text)) - STOP_WORDS)
+
+
+def _follow(case: Case, reading: Reading) -> None:
+    if reading.notes:
+        case.route.extend(reading.notes)
+        case.follow(reading.plan)
+        same = reading.filters == case.search.filters
+        inherited = dict.fromkeys(reading.notes, "Read as it was before a filter was added.")
+        case.notes.update(reading.notes if same else inherited)
 
 
 async def _check(case: Case, strategy: Strategy, proposal: Proposal) -> None:

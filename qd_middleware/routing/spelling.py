@@ -1,6 +1,7 @@
 """Correcting words that the caller's documents lack."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -46,6 +47,12 @@ class Spelling:
         return Proposal(f"Read {changes}, which the documents hold.", text=spliced(text, edits))
 
 
+def anticipate(case: "Case") -> None:
+    """Look the words up ahead of the first pass's reply."""
+    for word in _correctable(case):
+        _is_common(word.text)
+
+
 def _correctable(case: "Case") -> list[Word]:
     search, protected = case.search, protected_words(case.settings)
     last = search.unfinished_word
@@ -53,13 +60,13 @@ def _correctable(case: "Case") -> list[Word]:
     return [
         word
         for word in search.loose_words[:_MOST_CHECKED] + finished
-        if word.text.isalpha() and word.text not in protected and _spaced_script(word.text)
+        if _is_spelt(word.text) and word.text not in protected
     ]
 
 
-def _spaced_script(word: str) -> bool:
-    """Latin, Greek or Cyrillic. Elsewhere a run of letters need not be a word."""
-    return max(word) < "\u0530"
+def _is_spelt(word: str) -> bool:
+    """In Latin, Greek or Cyrillic letters. Elsewhere a run of letters need not be a word."""
+    return word.isalpha() and (word.isascii() or max(word) < "\u0530")
 
 
 async def _lacking(case: "Case", candidates: Sequence[Word], thorough: bool) -> list[Word]:
@@ -76,6 +83,8 @@ async def _lacking(case: "Case", candidates: Sequence[Word], thorough: bool) -> 
         # The pool is about to be fetched anyway, and it vouches for most dictionary words.
         terms = (await case.evidence(Need.POOL, then=Need.MEANING)).terms
         doubtful = [word for word in doubtful if terms.column(word.text) is None]
+    if not doubtful:
+        return []
     last = case.search.unfinished_word
     clauses = [
         case.search.word_query(word.text, **({"type": "bool_prefix"} if word == last else {}))
@@ -85,6 +94,7 @@ async def _lacking(case: "Case", candidates: Sequence[Word], thorough: bool) -> 
     return [word for word, count in zip(doubtful, counts, strict=True) if not count]
 
 
+@lru_cache(maxsize=20_000)
 def _is_common(word: str) -> bool:
     """WordNet's many names of places and people are too often what a slip happens to spell."""
     return is_word(word) and as_name(word) is None

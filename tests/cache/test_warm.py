@@ -9,7 +9,7 @@ from qd_middleware.cluster.offline import search_request
 from qd_middleware.cluster.settings import UpstreamSettings
 from qd_middleware.errors import QdError
 from qd_middleware.language.embedder import Embedder
-from qd_middleware.pipeline import open_pipeline
+from qd_middleware.opening import open_pipeline
 from qd_middleware.settings import Settings
 
 DOCS = {str(n): {"title": f"Tap {n}", "text": f"how to fix a tap in {n} steps"} for n in range(40)}

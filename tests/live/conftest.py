@@ -4,7 +4,7 @@ import pytest
 
 from qd_middleware.cluster.messages import Request
 from qd_middleware.cluster.settings import UpstreamSettings
-from qd_middleware.pipeline import open_pipeline
+from qd_middleware.opening import open_pipeline
 from qd_middleware.proxy.live import open_live
 from qd_middleware.proxy.live_settings import LiveSettings
 from qd_middleware.settings import EmbedderSettings, IndexSettings, Settings

@@ -144,15 +144,17 @@ def test_text_that_the_embedder_cannot_read_keeps_its_order(middleware, make_ind
     assert (decision.route, decision.reason) == ((), "unreadable_text")
 
 
-def test_missed_deadlines_shed_rescues_but_not_cheap_work():
-    load = Admission(limited=True)
-    with load.admit(), load.admit(), load.admit():
-        for _ in range(10):
-            load.missed()
-        with pytest.raises(GiveUp, match="overloaded"), load.admit():
-            pass
-        with load.admit(costly=False):
-            pass
+def test_missed_deadlines_shed_new_rescues_until_a_place_is_free():
+    load = Admission()
+    for rescue in range(13):
+        load.admit(rescue)
+    for rescue in range(3, 13):
+        load.release(rescue, late=True)
+    load.admit(0)
+    with pytest.raises(GiveUp, match="overloaded"):
+        load.admit("new")
+    load.release(0, late=False)
+    load.admit("new")
 
 
 def test_with_nothing_cached_the_words_and_the_top_openings_rescue(middleware, make_index, sample):

@@ -9,7 +9,7 @@ import pytest
 from qd_middleware.cluster.offline import search_request
 from qd_middleware.cluster.settings import UpstreamSettings
 from qd_middleware.language.terms import Terms
-from qd_middleware.pipeline import open_offline
+from qd_middleware.opening import open_offline
 from qd_middleware.predictors.catalogue import PAPER_2019, PREDICTORS
 from qd_middleware.predictors.evidence import Evidence, Meaning, Statistics
 from qd_middleware.settings import EmbedderSettings, Settings

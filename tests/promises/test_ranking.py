@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from tests.promises.caller import Caller
 from tests.promises.shop import MAPPINGS, TEXT, both, catalogue, match, term
 from tests.promises.trees import conditions, queries, with_any_text
+from tests.proxy.talk import call
 
 FACETS = {"aggs": {"kinds": {"terms": {"field": "category"}}}}
 
@@ -97,6 +98,19 @@ def test_a_rescue_never_returns_an_excluded_document(direct, proxied, query, fac
 def test_paging_across_workers_gives_each_document_once(direct, proxied, query, size):
     everything = direct.send({"query": query, "size": 100}).ids
     assert sorted(walk(proxied, {"query": query}, size, mode="always")) == sorted(everything)
+
+
+@pytest.mark.parametrize("size", [3, 10])
+def test_pages_keep_their_order_when_a_top_document_is_deleted(upstream, proxied, make_index, size):
+    index, body = make_index(dict(catalogue()), MAPPINGS), {"query": match(TEXT)}
+    options = {"index": index, "mode": "always"}
+    first = proxied.send({**body, "size": 100}, **options)
+    assert first.route != "pass"
+    assert walk(proxied, body, size, **options) == first.ids
+    assert call(upstream, "DELETE", f"/{index}/_doc/{first.ids[1]}?refresh").status == 200
+    after = walk(proxied, body, size, **options)
+    assert after[:19] == [first.ids[0], *first.ids[2:20]]
+    assert sorted(after) == sorted(set(first.ids) - {first.ids[1]})
 
 
 def test_paging_from_a_cold_cache_gives_each_document_once(direct, start_proxy, shop):

@@ -17,7 +17,7 @@ from qd_middleware.evaluation.replay.sending import Pace, Sender, Traced
 from qd_middleware.evaluation.replay.tally import Tally, tally_clicks
 from qd_middleware.evaluation.template import Template
 from qd_middleware.files import write_atomically
-from qd_middleware.pipeline import open_pipeline
+from qd_middleware.opening import open_pipeline
 from qd_middleware.progress import counting
 from qd_middleware.settings import Settings
 

@@ -11,7 +11,7 @@ from qd_middleware.evaluation.studies.observations import Observations, check_na
 from qd_middleware.evaluation.systems import BASELINE
 from qd_middleware.evaluation.template import Template
 from qd_middleware.evaluation.trial import Trial
-from qd_middleware.pipeline import open_pipeline
+from qd_middleware.opening import open_pipeline
 from qd_middleware.predictors.catalogue import PREDICTORS
 from qd_middleware.progress import counting
 from qd_middleware.settings import Settings
