@@ -120,8 +120,13 @@ class Searcher:
         """Dividing the text's scores by this takes out boosts and the engine's own constant."""
         return self._cluster.score_unit * self._search.weight
 
+    def admit(self) -> None:
+        """Take a place among the rescues in progress, before any costly work."""
+        if self.deadline is not None:
+            self._cluster.load.admit(self)
+
     def finish(self, late: bool) -> None:
-        """Give up its place among the rescues in progress."""
+        """Give that place up."""
         self._cluster.load.release(self, late)
 
     async def search(self, body: Json) -> Json:
@@ -136,8 +141,7 @@ class Searcher:
 
     async def pool(self, query: Json, size: int, fields: Sequence[str]) -> Pool:
         """The top hits, with their text. It is the costly search, so it is shed under load."""
-        if self.deadline is not None:
-            self._cluster.load.admit(self)
+        self.admit()
         body: Json = {"query": query, "size": size, "_source": list(fields) or False}
         body["track_total_hits"] = _TRACKED
         found = (await self._result(body)).hits

@@ -177,6 +177,8 @@ class Case:
         """Keep the cluster's order. A finished widening stays: counts and sorts follow it too."""
         self.undo_ranking(self._widened_by)
         self.reason = reason
+        if self._query:
+            self._query.cancel()  # Or, under load, later searches would queue behind it.
 
     def decision(self) -> Decision:
         return Decision(
@@ -216,6 +218,7 @@ class Case:
         statistics: asyncio.Future[Statistics] | None = None
         embeds = Need.MEANING in missing | then and self.profile.embedder_suits
         if embeds and self.vectors and self._query is None:
+            self.searcher.admit()
             self._query = self.vectors.query(evidence.text)
         if Need.STATISTICS in missing:
             statistics = asyncio.ensure_future(self._statistics(evidence.words[:_MOST_COUNTED]))
