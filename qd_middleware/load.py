@@ -1,9 +1,12 @@
-"""Shedding rescues, never requests, when there are more than the machine can finish in time."""
+"""Rescues under load: they wait for other requests, and are shed when they cannot finish."""
+
+import asyncio
 
 from qd_middleware.errors import GiveUp
 
 _FEWEST, _MOST = 3, 64
 _RECOVERY = 0.1
+_TURNS_GIVEN = 3  # Of the event loop: about what a request needs between two of its waits.
 
 
 class Admission:
@@ -12,6 +15,7 @@ class Admission:
     def __init__(self) -> None:
         self._limit = float(_MOST)
         self._running: set[object] = set()
+        self._next = asyncio.Lock()
 
     def admit(self, rescue: object) -> None:
         """Give it a place until `release`, unless it has one."""
@@ -19,6 +23,12 @@ class Admission:
             if len(self._running) >= self._limit:
                 raise GiveUp("overloaded")
             self._running.add(rescue)
+
+    async def give_way(self) -> None:
+        """Rescues go on one at a time, so a request waits for one spell of work and not for all."""
+        async with self._next:
+            for _ in range(_TURNS_GIVEN):
+                await asyncio.sleep(0)
 
     def release(self, rescue: object, late: bool) -> None:
         admitted = rescue in self._running

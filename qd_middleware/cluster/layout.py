@@ -17,12 +17,15 @@ from qd_middleware.settings import IndexSettings
 _SAMPLE = 20
 _POOL_BYTES = 2_000_000
 _SMALLEST_WINDOW = 10
+_LITTLE = 300  # Bytes.
 
 
 @dataclass(frozen=True)
 class Layout:
     fields: tuple[str, ...]
     window: int
+    whole: bool
+    """Documents hold little but these fields, so fetching them whole is quicker."""
 
 
 class Layouts:
@@ -42,7 +45,10 @@ class Layouts:
             kept = {field.partition(".")[0] for field in fields} | set(fields)
             texts = [[value for key, value in each.items() if key in kept] for each in sources]
             size = len(msgspec.json.encode(texts)) / max(len(sources), 1)
-            layout = Layout(fields, min(settings.window, math.floor(_POOL_BYTES / size)))
+            window = min(settings.window, math.floor(_POOL_BYTES / size))
+            rest = len(msgspec.json.encode(sources)) / max(len(sources), 1) - size
+            # With named fields, the sample shows no others.
+            layout = Layout(fields, window, bool(fields) and not settings.fields and rest < _LITTLE)
             if fields and sources:
                 self._known.put((index, profile.changed_at), layout)
         if layout.window < _SMALLEST_WINDOW:

@@ -23,13 +23,13 @@ _PAUSE_SECONDS = 1.0
 _MOST_SEARCHES = 16
 _TRACKED = 100  # Counting no further lets the engine skip documents that cannot reach the top.
 _COUNT_SECONDS = 300
+_UNREADABLE = "probe_unreadable"
 # Lucene dropped BM25's constant factor, k1 + 1. Elasticsearch keeps it, as OpenSearch did before 3.
 _PLAIN_BM25 = re.compile(r"OpenSearch/(?![12]\.)")
 _LEGACY_BM25 = 2.2
 
 
-@dataclass(frozen=True, slots=True)
-class Document:
+class Document(msgspec.Struct, frozen=True, gc=False):
     index: str
     id: str
     text: str
@@ -125,8 +125,13 @@ class Searcher:
         if self.deadline is not None:
             self._cluster.load.admit(self)
 
+    async def give_way(self) -> None:
+        """Call it between spells of arithmetic, which would hold up every other request."""
+        if self.deadline is not None:
+            await self._cluster.load.give_way()
+
     def finish(self, late: bool) -> None:
-        """Give that place up."""
+        """Give up its place among the rescues in progress."""
         self._cluster.load.release(self, late)
 
     async def search(self, body: Json) -> Json:
@@ -139,12 +144,18 @@ class Searcher:
         """A query, held to what the caller's own filters allow."""
         return {"bool": {"must": query, "filter": self._search.filter_query}}
 
-    async def pool(self, query: Json, size: int, fields: Sequence[str]) -> Pool:
-        """The top hits, with their text. It is the costly search, so it is shed under load."""
+    async def pool(
+        self, query: Json, size: int, fields: Sequence[str], whole: bool = False
+    ) -> Pool:
+        """The top hits, with their text. `whole` spares the engine filtering `_source`."""
         self.admit()
-        body: Json = {"query": query, "size": size, "_source": list(fields) or False}
-        body["track_total_hits"] = _TRACKED
-        found = (await self._result(body)).hits
+        body: Json = {"query": query, "size": size, "track_total_hits": _TRACKED}
+        try:
+            found = (await self._result({**body, "_source": whole or list(fields) or False})).hits
+        except GiveUp as error:
+            if not whole or str(error) != _UNREADABLE:
+                raise
+            return await self.pool(query, size, fields)  # As indexed, it may hold comments.
         documents = [Document(h.index, h.id, document_text(h.source, fields)) for h in found.hits]
         return Pool(documents, np.array([h.score or 0.0 for h in found.hits]), found.total.value)
 
@@ -224,7 +235,7 @@ def _decode(body: bytes, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(body, type=kind)
     except ValueError as error:
-        raise GiveUp("probe_unreadable") from error
+        raise GiveUp(_UNREADABLE) from error
 
 
 def _require_whole(timed_out: bool, failed_shards: int) -> None:

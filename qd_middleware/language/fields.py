@@ -45,7 +45,8 @@ def document_text(source: Json, fields: Sequence[str]) -> str:
                 parts.pop()
             parts.append(value)
     text = " ".join(parts)[:LONGEST_TEXT]
-    return _MARKUP.sub(" ", text) if "</" in text else text
+    # A search for one character is many times quicker than one for two.
+    return _MARKUP.sub(" ", text) if "<" in text and "</" in text else text
 
 
 def _strings(value: object, path: str, under: str = "") -> Iterator[tuple[str, str]]:

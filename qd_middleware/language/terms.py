@@ -12,7 +12,8 @@ from qd_middleware.language.words import STOP_WORDS, content_words, stem, words
 
 _K1, _B = 1.2, 0.75
 _LONGEST_CACHED = 1_000
-_FOLDED = {ord(c): c.lower() if c.isalnum() or c == "'" else " " for c in map(chr, range(128))}
+_FOLDED = "".join(c.lower() if c.isalnum() or c == "'" else " " for c in map(chr, range(128)))
+_FOLDED_BYTES = _FOLDED.encode() + bytes(range(128, 256))
 
 
 class _Codes(dict[str, int]):
@@ -33,15 +34,19 @@ _sequences: Recent[int, NDArray[np.uint32]] = Recent(20_000)
 
 
 def _split(text: str) -> list[str]:
-    """As `words`, but for quotes left on. On ASCII it is five times quicker."""
-    return text.translate(_FOLDED).split() if text.isascii() else words(text)
+    """As `words`, but for quotes left on. It is several times quicker."""
+    pieces = text.encode(errors="replace").translate(_FOLDED_BYTES).decode().split()
+    if text.isascii():
+        return pieces
+    return [word for piece in pieces for word in ((piece,) if piece.isascii() else words(piece))]
 
 
 def encode(text: str) -> NDArray[np.uint32]:
     """The codes of a text's words."""
     key = xxhash.xxh3_128_intdigest(text.encode(errors="replace"))
     if (sequence := _sequences.get(key)) is None:
-        sequence = np.array(list(map(_codes.__getitem__, _split(text))), dtype=np.uint32)
+        split = _split(text)
+        sequence = np.fromiter(map(_codes.__getitem__, split), np.uint32, len(split))
         if len(sequence) <= _LONGEST_CACHED:
             _sequences.put(key, sequence)
     return sequence
@@ -56,54 +61,76 @@ class Terms:
         self._texts = texts
         sequences = sequences or [encode(text) for text in texts]
         every = np.concatenate([*sequences, np.zeros(0, np.uint32)])
-        content = every != 0
-        self.function_share = 1 - int(content.sum()) / max(len(every), 1)
-        # Sorting each code together with its place is several times quicker than `np.unique`.
-        codes = every[content].astype(np.uint64)
-        keys = np.sort(codes << np.uint64(32) | np.arange(len(codes), dtype=np.uint64))
-        ordered = (keys >> np.uint64(32)).astype(np.uint32)
-        first = np.diff(ordered, prepend=np.uint32(0)) != 0
-        self._vocabulary = ordered[first]
-        self.columns = np.empty(len(codes), np.intp)
-        self.columns[keys.astype(np.uint32)] = np.cumsum(first) - 1
-        """`columns` and `rows` place every word of every document, in reading order."""
-        self.rows = np.repeat(np.arange(len(texts)), [len(each) for each in sequences])[content]
-        self.lengths = np.bincount(self.rows, minlength=len(texts))
+        sizes = np.fromiter(map(len, sequences), np.intp, len(texts))
+        self._starts = np.cumsum(sizes) - sizes
+        self._places = every.nonzero()[0]
+        self.function_share = 1 - len(self._places) / max(len(every), 1)
+        self.rows = np.repeat(np.arange(len(texts)), sizes)[self._places]
+        """`rows` and `columns` place every word of every document, in reading order."""
+        self.lengths = np.diff(self._places.searchsorted(self._starts), append=len(self.rows))
+
+        # One sort of each code together with its place gives the columns and the filled cells.
+        keys = every[self._places].astype(np.uint64) << np.uint64(32)
+        keys |= np.arange(len(keys), dtype=np.uint64)
+        keys.sort()
+        codes, order = keys >> np.uint64(32), keys.astype(np.uint32).astype(np.intp)
+        rows, opens_column = self.rows[order], _changes(codes)
+        columns, cells = opens_column.cumsum() - 1, (opens_column | _changes(rows)).nonzero()[0]
+        self.columns = np.empty_like(order)
+        self.columns[order] = columns
+        self._vocabulary, self._firsts = codes[opens_column], order[opens_column]
+        self._cells = rows[cells], columns[cells], np.diff(cells, append=len(order))
         self.shape = (len(texts), len(self._vocabulary))
         self.query = [self.column(word) for word in content_words(query)]
         """The column of each query word, in order; None where no document has it."""
 
     def column(self, word: str) -> int | None:
         code = _codes[word]
-        place = int(self._vocabulary.searchsorted(np.uint32(code)))
+        place = int(self._vocabulary.searchsorted(np.uint64(code)))
         return place if place < self.shape[1] and self._vocabulary[place] == code else None
 
     def spell(self, columns: Sequence[int]) -> list[str]:
         """Real words for some columns, each as the best-ranked document that has it spells it."""
-        rows = {self.rows[np.argmax(self.columns == column)] for column in columns}
-        spellings = {_codes[w]: w for row in sorted(rows)[::-1] for w in _split(self._texts[row])}
-        return [spellings[code].strip("'") for code in self._vocabulary[list(columns)].tolist()]
-
-    @cached_property
-    def _cells(self) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]:
-        cells, counts = np.unique(self.rows * self.shape[1] + self.columns, return_counts=True)
-        return *np.divmod(cells, max(self.shape[1], 1)), counts
-
-    def _matrix(self, values: NDArray[np.generic]) -> NDArray[np.float32]:
-        matrix = np.zeros(self.shape, np.float32)
-        matrix[self._cells[:2]] = values
-        return matrix
+        firsts = self._firsts[list(columns)]
+        rows = self.rows[firsts].tolist()
+        split = {row: _split(self._texts[row]) for row in set(rows)}
+        places = (self._places[firsts] - self._starts[rows]).tolist()
+        return [split[row][place].strip("'") for row, place in zip(rows, places, strict=True)]
 
     @cached_property
     def counts(self) -> NDArray[np.float32]:
-        return self._matrix(self._cells[2])
+        matrix = np.zeros(self.shape, np.float32)
+        matrix[self._cells[:2]] = self._cells[2]
+        return matrix
+
+    def saturated(self, columns: Sequence[int]) -> NDArray[np.float64]:
+        """BM25's term-frequency part, from 0 to 1, for some different columns."""
+        cells, number = self._among(self._cells[1], columns)
+        rows, counts = self._cells[0][cells], self._cells[2][cells]
+        matrix = np.zeros((self.shape[0], len(columns)))
+        matrix[rows, number] = counts / (counts + self._damping[rows])
+        return matrix
 
     @cached_property
-    def saturated(self) -> NDArray[np.float32]:
-        """BM25's term-frequency part, from 0 to 1."""
-        rows, _, counts = self._cells
-        relative = self.lengths / max(self.lengths.mean(), 1)
-        return self._matrix(counts / (counts + _K1 * (1 - _B + _B * relative[rows])))
+    def _damping(self) -> NDArray[np.float64]:
+        return np.asarray(_K1 * (1 - _B + _B * self.lengths / max(self.lengths.mean(), 1)))
+
+    @cached_property
+    def query_words(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Where the query's words stand in reading order, and which of `query_columns` each is."""
+        return self._among(self.columns, self.query_columns)
+
+    def _among(
+        self, found: NDArray[np.intp], wanted: Sequence[int]
+    ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        numbers = np.full(self.shape[1], -1)
+        numbers[list(wanted)] = np.arange(len(wanted))
+        places = (numbers >= 0)[found].nonzero()[0]
+        return places, numbers[found[places]]
+
+    def holders(self, among: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """How many of some documents hold each term."""
+        return np.bincount(self._cells[1][among[self._cells[0]]], minlength=self.shape[1])
 
     @cached_property
     def rarity(self) -> NDArray[np.float64]:
@@ -118,14 +145,13 @@ class Terms:
     def similarities(self) -> NDArray[np.float64]:
         """TF-IDF cosines between documents. Zero on the diagonal."""
         rows, columns, counts = self._cells
-        weights = np.log1p(counts) * self.rarity[columns]
-        norms = np.sqrt(np.bincount(rows, weights**2, self.shape[0]))
-        # Most terms are in one document only, and add nothing to any pair.
+        weights = np.log1p(counts, dtype=np.float32) * self.rarity[columns]
+        norms = np.sqrt(np.bincount(rows, weights**2, self.shape[0])) + 1e-12
+        # Most terms are in one document only, and add nothing to any pair: they go to row 0.
         shared = self._holders > 1
-        kept = shared[columns]
-        unit = np.zeros((self.shape[0], int(shared.sum())), np.float32)
-        unit[rows[kept], (np.cumsum(shared) - 1)[columns[kept]]] = (weights / norms[rows])[kept]
-        similarities = (unit @ unit.T).astype(np.float64)
+        matrix = np.zeros((np.count_nonzero(shared) + 1, self.shape[0]), np.float32)
+        matrix.ravel()[(shared.cumsum() * shared * self.shape[0])[columns] + rows] = weights
+        similarities = (matrix[1:].T @ matrix[1:] / np.outer(norms, norms)).astype(np.float64)
         np.fill_diagonal(similarities, 0)
         return similarities
 
@@ -135,5 +161,14 @@ class Terms:
 
     def language_model(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
         """Each term's probability in a weighted mixture of the documents."""
-        shares = weights / np.maximum(self.lengths, 1)
-        return np.bincount(self.columns, shares[self.rows], self.shape[1]).astype(np.float64)
+        rows, columns, counts = self._cells
+        cells = (weights != 0)[rows].nonzero()[0]
+        shares = (weights / np.maximum(self.lengths, 1))[rows[cells]] * counts[cells]
+        return np.bincount(columns[cells], shares, self.shape[1]).astype(np.float64)
+
+
+def _changes(values: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """Which values differ from the one before. The first does."""
+    changes = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=changes[1:])
+    return changes

@@ -29,6 +29,7 @@ _INFLECTIONS = tuple(
         ("a", "(?<![^aeiou]y)e(r|st)", ""),
     )
 )
+_ENDINGS = ("s", "men", "ed", "ing", "er", "est")
 
 
 def senses(word: str) -> int:
@@ -52,7 +53,8 @@ def synonyms_by_sense(word: str) -> tuple[tuple[str, ...], ...]:
 
 def is_word(word: str) -> bool:
     """Whether this is a form of a word in WordNet, or a function word, which WordNet omits."""
-    return word.lower() in STOP_WORDS or bool(base_forms(word))
+    lower = word.lower()
+    return lower in STOP_WORDS or lower in vocabulary() or bool(base_forms(word))
 
 
 def vocabulary() -> KeysView[str]:
@@ -67,7 +69,7 @@ def base_forms(word: str) -> tuple[tuple[str, str], ...]:
     irregular = [(entry[0], entry[1:]) for entry in _row("irregular", word)]
     regular = [
         (part, base)
-        for parts, ending, replacement in _INFLECTIONS
+        for parts, ending, replacement in (_INFLECTIONS if word.endswith(_ENDINGS) else ())
         if (base := ending.sub(replacement, word)) != word and not _should_double(base, word)
         for part in parts
         if part not in dict(irregular)

@@ -57,9 +57,11 @@ class Meaning:
     @cached_property
     def similarities(self) -> Floats:
         """Between documents, once what they all share is taken out. Zero on the diagonal."""
-        centred = (self.documents - self.documents[self.known].mean(axis=0)) * self.known[:, None]
-        centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9
-        similarities = (centred @ centred.T).astype(np.float64)
+        centre = (self.known / self.known.sum()).astype(np.float32) @ self.documents
+        centred = self.documents - centre
+        products = centred @ centred.T
+        scales = self.known / (np.sqrt(products.diagonal(), dtype=np.float64) + 1e-9)
+        similarities = products * np.outer(scales, scales)
         np.fill_diagonal(similarities, 0)
         return np.asarray(similarities)
 

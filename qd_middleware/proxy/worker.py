@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 # A request may be on its way down a connection that looks quiet.
 _GRACE_SECONDS = 0.5
+_ALLOCATIONS_BETWEEN_SCANS = 10_000  # One rescue alone passes Python's default of 700.
 
 
 async def work(
@@ -51,6 +52,7 @@ async def work(
             connect, sock=listeners.proxy.dup(), ssl=listeners.tls, backlog=BACKLOG
         )
         gc.freeze()  # What start-up built lives for ever: spare requests the pauses of scanning it.
+        gc.set_threshold(_ALLOCATIONS_BETWEEN_SCANS)
         ready(pipeline.notices)
         await stop.wait()
         live.draining = True

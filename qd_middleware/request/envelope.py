@@ -1,6 +1,7 @@
 """Everything in a search request but the meaning of its query: headers, parameters, options."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,6 +53,7 @@ _TRACING_AND_TRANSPORT = """
 """
 _NOT_CREDENTIALS = frozenset(_TRACING_AND_TRANSPORT.split())
 _NEVER_CREDENTIALS = ("x-qd-", "x-b3-", "x-datadog-", "sec-ch-", "sec-fetch-")
+_READS_SCORES = re.compile(rb"top_hits|sampler|script|_score")
 _JSON = "application/json"
 
 
@@ -89,6 +91,11 @@ class Envelope:
             return "field_sort"
         # A tie-breaker is how a `search_after` walk begins, and its later pages are relayed.
         return "tiebreak_sort" if len(keys) > 1 else None
+
+    def aggregates_scores(self) -> bool:
+        """Whether an aggregation may read the scores of documents that are not on the page."""
+        aggregations = self.body.get("aggs") or self.body.get("aggregations")
+        return bool(aggregations and _READS_SCORES.search(encode(aggregations)))
 
     def scope(self) -> bytes:
         credentials = [

@@ -185,8 +185,9 @@ class TextSearch:
         does unless documents have gone since the plan was made.
         """
         end, pins = self.offset + self.size, self.plan.pins
-        reads_all = self.envelope.body.keys() & {"aggs", "aggregations"}
-        if len(pins) <= end or reads_all or self.plan.relaxation or not self._shows_scores:
+        if len(pins) <= end or self.plan.relaxation or not self._shows_scores:
+            return None
+        if self.envelope.aggregates_scores():
             return None
         floor = pins[end].score
         return self._carrying(self._rewriter.ranked(self._parts, floor=floor)), floor

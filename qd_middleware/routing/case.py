@@ -30,7 +30,7 @@ from qd_middleware.settings import IndexSettings
 
 _MOST_COUNTED = 64
 _LONGEST_SCANNED = 200_000
-_TURN_SECONDS = 0.001
+_SPELL_SECONDS = 0.0004
 _BETWEEN_WORDS = b' "(),.;:!?-/'
 _TO_FINISH = 0.3
 """The share of the deadline that embedding leaves for ranking and the final search."""
@@ -132,7 +132,7 @@ class Case:
         if self._pool is None:
             layout = await self._layouts.of(self.search.index, self.settings, self.searcher)
             query = self.search.probe_query
-            self._pool = await self.searcher.pool(query, layout.window, layout.fields)
+            self._pool = await self.searcher.pool(query, layout.window, layout.fields, layout.whole)
             self._evidence.scores = self._pool.scores / self.searcher.score_unit
             self._gathered |= Need.TOP_SCORES
         return self._pool
@@ -226,7 +226,7 @@ class Case:
             if missing & ~(Need.STATISTICS | Need.PARSE):
                 texts = [document.text for document in (await self.pool()).documents]
                 if missing & ~Need.TOP_SCORES and Need.POOL not in self._gathered:
-                    evidence.terms = await _terms(evidence.text, texts)
+                    evidence.terms = await _terms(evidence.text, texts, self.searcher)
                     self._gathered |= Need.POOL
                 if Need.MEANING in missing and self._query and await self._readable():
                     asked = await self._query
@@ -261,6 +261,7 @@ class Case:
         assert self.vectors
         deadline, margin = self.searcher.deadline, _TO_FINISH * self.settings.deadline_ms / 1000
         packed = await self.vectors.documents(texts, deadline and deadline - margin)
+        await self.searcher.give_way()
         known = np.array([bool(v and text) for v, text in zip(packed, texts, strict=True)])
         if known.sum() < min(3, len(texts)):
             return None
@@ -283,12 +284,15 @@ class Case:
         return [ranks.get((hit.index, hit.id), -1) for hit in hits.documents]
 
 
-async def _terms(query: str, texts: list[str]) -> Terms:
+async def _terms(query: str, texts: list[str], searcher: Searcher) -> Terms:
     """Splitting unseen documents is the longest work on the event loop, so it gives way often."""
-    since, sequences = time.monotonic(), []
+    since, sequences = -math.inf, []
     for text in texts:
-        sequences.append(encode(text))
-        if time.monotonic() - since > _TURN_SECONDS:
-            await asyncio.sleep(0)
+        if time.monotonic() - since > _SPELL_SECONDS:
+            await searcher.give_way()
             since = time.monotonic()
-    return Terms(query, texts, sequences)
+        sequences.append(encode(text))
+    await searcher.give_way()
+    terms = Terms(query, texts, sequences)
+    await searcher.give_way()
+    return terms

@@ -96,7 +96,7 @@ async def guesses_for(
 ) -> list[list[Guess]]:
     """For each suspect, the guesses that the caller's documents hold."""
     nearby, similar = await _samples(case, suspects, context)
-    seen = sorted(word for word in nearby.counts | similar.counts if word.isalpha())
+    seen = sorted(word for word in {*nearby.counts, *similar.counts} if word.isalpha())
     most = affordable(case, _GUESSES, clauses_each=2 * len(suspects))
     guesses = [_shortlist(suspect.word.text, seen, nearby)[:most] for suspect in suspects]
     clauses: list[Json] = []

@@ -1,7 +1,5 @@
 """`expansion`: relevance-model feedback, anchored to the original query."""
 
-import numpy as np
-
 from qd_middleware.language.terms import Terms
 from qd_middleware.predictors.evidence import Evidence, Floats, Need
 from qd_middleware.predictors.feedback import heaviest
@@ -34,7 +32,7 @@ def signals(evidence: Evidence, ranking: Floats) -> tuple[Signals, list[int]]:
     terms, trust = evidence.terms, seeds(ranking)
     found = word_signals(terms, ranking, trust)
     columns, weights = _feedback_terms(terms, trust)
-    return found | {"feedback": 2 * relative(terms.saturated[:, columns] @ weights)}, columns
+    return found | {"feedback": 2 * relative(terms.saturated(columns) @ weights)}, columns
 
 
 def _feedback_terms(terms: Terms, trust: Floats) -> tuple[list[int], Floats]:
@@ -43,7 +41,7 @@ def _feedback_terms(terms: Terms, trust: Floats) -> tuple[list[int], Floats]:
     Against drift, a word outside the query must occur in two of the examples.
     """
     weights = terms.language_model(trust) * terms.rarity
-    shared = np.count_nonzero(terms.saturated[trust > 0], axis=0) > 1
+    shared = terms.holders(trust > 0) > 1
     shared[terms.query_columns] = True
     weights *= shared
     columns = heaviest(weights, _FEEDBACK_TERMS)

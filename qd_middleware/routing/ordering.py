@@ -49,11 +49,11 @@ class Guard:
 def _exact_matches(terms: Terms, words: int) -> NDArray[np.bool_]:
     """Which documents have every word of the query in their heading."""
     starts = np.cumsum(terms.lengths) - terms.lengths
-    heading = np.arange(len(terms.rows)) - starts[terms.rows] < _HEADING
-    rows, columns = terms.rows[heading], terms.columns[heading]
-    held = (columns[:, None] == np.array(terms.query_columns, np.intp)).nonzero()
+    places, which = terms.query_words
+    rows = terms.rows[places]
+    heading = places - starts[rows] < _HEADING
     seen = np.zeros((terms.shape[0], len(terms.query_columns)), bool)
-    seen[rows[held[0]], held[1]] = True
+    seen[rows[heading], which[heading]] = True
     return np.asarray(seen.sum(axis=1) == words)
 
 

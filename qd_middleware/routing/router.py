@@ -1,6 +1,5 @@
 """Which strategies a search gets. In doubt, none."""
 
-import asyncio
 from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
@@ -44,6 +43,7 @@ class Router:
         """With `selective`, only where the new order is expected to win enough."""
         widened_by = len(case.route)
         await self._run(case, names, Stage.WORDS, Stage.MEANING)
+        await case.searcher.give_way()
         if selective and case.route[widened_by:] and not await self._worthwhile(case):
             case.undo_ranking(widened_by)
         await self._run(case, names, Stage.FINAL)
@@ -69,11 +69,13 @@ class Router:
 
     async def _run(self, case: Case, names: Collection[str], *stages: Stage) -> None:
         for name, strategy in self.strategies.items():
-            chosen = name in names and strategy.stage in stages
-            if chosen and (proposal := await strategy.propose(case)):
+            if name not in names or strategy.stage not in stages:
+                continue
+            if strategy.stage > Stage.MATCHING:
+                await case.searcher.give_way()
+            if proposal := await strategy.propose(case):
                 await _check(case, strategy, proposal)
                 case.accept(name, proposal)
-                await asyncio.sleep(0)  # Let easy searches through between spells of arithmetic.
 
 
 async def keep_reading(case: Case, memory: Memory) -> None:

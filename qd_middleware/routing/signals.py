@@ -4,6 +4,7 @@ Signals are on scales of their own, not standardised by query, so that one which
 the documents barely counts.
 """
 
+import math
 from collections.abc import Mapping
 from statistics import fmean
 
@@ -26,7 +27,8 @@ def combine(signals: Signals, weights: Mapping[str, float]) -> Floats:
 
 
 def standardised(values: Floats) -> Floats:
-    return (values - float(values.mean())) / (float(values.std()) or 1.0)
+    centred = values - float(values.sum()) / len(values)
+    return centred / (math.sqrt(centred @ centred / len(values)) or 1.0)
 
 
 def relative(scores: Floats) -> Floats:
@@ -44,12 +46,9 @@ def seeds(ranking: Floats) -> Floats:
 
 def proximity(terms: Terms) -> Floats:
     """How many different pairs of query words stand next to or near one another."""
-    count = len(terms.query_columns)
-    number = np.full(terms.shape[1], -1)
-    number[terms.query_columns] = np.arange(count)
-    places = np.flatnonzero(number[terms.columns] >= 0)
-    rows, which = terms.rows[places], number[terms.columns[places]]
-    near = (np.diff(places) <= _NEAR) & (np.diff(rows) == 0) & (np.diff(which) != 0)
+    count, (places, which) = len(terms.query_columns), terms.query_words
+    rows = terms.rows[places]
+    near = (places[1:] - places[:-1] <= _NEAR) & (rows[1:] == rows[:-1]) & (which[1:] != which[:-1])
     low, high = np.minimum(which[1:], which[:-1]), np.maximum(which[1:], which[:-1])
     pairs = np.unique(((rows[1:] * count + low) * count + high)[near])
     return standardised(
@@ -77,6 +76,8 @@ def word_signals(terms: Terms, scores: Floats, trust: Floats) -> Signals:
 def cosines(meaning: Meaning) -> Floats:
     """With the query. A document not yet embedded counts as a little below the average one."""
     known = meaning.cosines[meaning.known]
+    if len(known) == len(meaning.known):
+        return known
     return np.where(meaning.known, meaning.cosines, known.mean() - known.std() / 2)
 
 
@@ -89,7 +90,7 @@ def key_words(evidence: Evidence) -> Floats:
         if column is not None:
             weights[column] += evidence.importance.get(word, usual) * (terms.rarity[column] + 1)
     columns = terms.query_columns
-    return 4 * relative(terms.saturated[:, columns] @ weights[columns])
+    return 4 * relative(terms.saturated(columns) @ weights[columns])
 
 
 def neighbours(similarities: Floats, scores: Floats) -> Floats:
@@ -101,9 +102,10 @@ def neighbours(similarities: Floats, scores: Floats) -> Floats:
 
 
 def meaning_signals(evidence: Evidence, meaning: Meaning, trust: Floats) -> Signals:
-    signals = {"cosine": 10 * cosines(meaning), "key_words": key_words(evidence)}
+    closeness = cosines(meaning)
+    signals = {"cosine": 10 * closeness, "key_words": key_words(evidence)}
     if not terse(evidence.terms):
-        fused = relative(evidence.scores) + 3 * cosines(meaning)
+        fused = relative(evidence.scores) + 3 * closeness
         alike = evidence.terms.similarities + meaning.similarities / 2
         signals["like_meaning"] = 8 * meaning.similarities @ trust
         signals["neighbours"] = neighbours(alike, fused)

@@ -8,6 +8,7 @@ from qd_middleware.errors import GiveUp
 from qd_middleware.evaluation.collection import load_collection
 from qd_middleware.load import Admission
 from qd_middleware.routing import registry
+from tests.proxy.talk import call
 
 HARD = "trouble falling asleep at night"
 
@@ -142,6 +143,19 @@ def test_text_that_the_embedder_cannot_read_keeps_its_order(middleware, make_ind
     index = make_index({str(n): {"text": text} for n, text in enumerate(texts)})
     decision = middleware(index=index).search(query, mode="always").decision
     assert (decision.route, decision.reason) == ((), "unreadable_text")
+
+
+def test_a_document_indexed_with_comments_does_not_stop_a_rescue(
+    middleware, make_index, sample, upstream
+):
+    index = make_index(
+        {each.id: {"text": each.text} for each in load_collection(sample).documents()}
+    )
+    source = b'{"text": /* as imported */ "Trouble falling asleep at night."}'
+    json = [("Content-Type", "application/json")]
+    assert call(upstream, "PUT", f"/{index}/_doc/odd?refresh", source, json).status == 201
+    body = {"query": {"match": {"text": HARD}}, "_source": False}
+    assert middleware(index=index).search(body, mode="expansion").decision.route == ("expansion",)
 
 
 def test_missed_deadlines_shed_new_rescues_until_a_place_is_free():

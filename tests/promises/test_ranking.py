@@ -113,6 +113,12 @@ def test_pages_keep_their_order_when_a_top_document_is_deleted(upstream, proxied
     assert sorted(after) == sorted(set(first.ids) - {first.ids[1]})
 
 
+def test_top_hits_follow_the_new_order_beyond_the_page(proxied, reordered):
+    body = {"query": match(TEXT), "size": 2, "aggs": {"best": {"top_hits": {"size": 15}}}}
+    best = proxied.send(body, mode="always").json["aggregations"]["best"]["hits"]["hits"]
+    assert [hit["_id"] for hit in best] == reordered[:15]
+
+
 def test_paging_from_a_cold_cache_gives_each_document_once(direct, start_proxy, shop):
     body = {"query": match(TEXT)}
     with start_proxy("--workers", 2) as proxy:
