@@ -10,13 +10,15 @@ import os
 import re
 import ssl
 import time
+from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
 import httptools
 from msgspec.structs import astuple
 
-from qd_middleware.cluster.messages import Reply, Request
+from qd_middleware.cluster.messages import Headers, Reply, Request
 from qd_middleware.cluster.nodes import Node, read_nodes
 from qd_middleware.cluster.settings import UpstreamSettings
 from qd_middleware.cluster.wire import Connection, Malformed, Message
@@ -30,8 +32,10 @@ _MOST_IDLE = 256
 _LONGEST_REST = 30
 _UNSENDABLE = re.compile(r"[^\t\x20-\x7e\x80-\xff]")
 
+Inform = Callable[[int, Headers], None]
 
-@dataclass
+
+@dataclass(eq=False)
 class _Pool:
     """One node's idle connections, and its health."""
 
@@ -41,6 +45,14 @@ class _Pool:
     """How long the node is avoided after its latest failure; zero while it is well."""
     resting_until: float = 0
 
+    def reuse(self) -> "NodeConnection | None":
+        while self.idle:
+            connection = self.idle.pop()
+            if connection.is_reusable():
+                return connection
+            connection.abort()
+        return None
+
     def note_failure(self, error: Exception) -> None:
         if not self.rest:
             log.info("%s", error)
@@ -48,9 +60,8 @@ class _Pool:
         self.resting_until = time.monotonic() + self.rest
 
     def note_success(self) -> None:
-        if self.rest:
-            log.info("%s answers again.", self.node.url)
-            self.rest = self.resting_until = 0
+        log.info("%s answers again.", self.node.url)
+        self.rest = self.resting_until = 0
 
 
 class NodeConnection(Connection):
@@ -61,12 +72,16 @@ class NodeConnection(Connection):
         self._parser = httptools.HttpResponseParser(self)
         self._pool = pool
         self._reply: Message | None = None
-        self._asked_head = self._sent = False
+        self._inform: Inform | None = None
+        self._asked_head = False
         self._idle_since = 0.0
 
-    def begin_request(self, request: Message) -> None:
-        """The node's own name is the `Host`, unless the request has one."""
-        node = self._pool.node
+    def begin_request(self, request: Message, inform: Inform | None = None) -> None:
+        """The node's own name is the `Host`, unless the request has one.
+
+        Interim replies, such as 100 Continue, go to `inform` and not to `arrived`.
+        """
+        node, self._inform = self._pool.node, inform
         if self._asked_head:
             # The old parser still awaits the body that the reply to HEAD announced.
             self._parser = httptools.HttpResponseParser(self)
@@ -75,38 +90,38 @@ class NodeConnection(Connection):
         headers = (("Host", request.host or node.authority), *request.headers)
         self.begin(line, headers, request.length, request.chunked)
 
-    def write(self, piece: bytes, last: bool) -> None:
-        self._sent = last
-        super().write(piece, last)
-
     def release(self) -> None:
         """Keep the connection if its exchange is over. Else close it, which cancels a search."""
-        reply, pool = self._reply, self._pool
-        if reply:
+        reply, pool, self._inform = self._reply, self._pool, None
+        if reply and pool.rest:
             pool.note_success()
-        elif isinstance(self._failure, ClusterUnreachable):
+        elif not reply and isinstance(self._failure, ClusterUnreachable):
             pool.note_failure(self._failure)
-        finished = self._sent and reply and reply.complete and reply.keep_alive
+        finished = self._ended and reply and reply.complete and reply.keep_alive
         if finished and len(pool.idle) < _MOST_IDLE:
             self._idle_since = time.monotonic()
             pool.idle.append(self)
         else:
             self.abort()
 
-    def is_reusable(self, now: float) -> bool:
-        stray_bytes = self._arrived or self._unparsed
+    def is_reusable(self) -> bool:
+        stray_bytes = self.arrived or self._unparsed
         closed = self._failure or self._transport.is_closing()
-        return not (stray_bytes or closed) and now - self._idle_since < _IDLE_SECONDS
+        return not (stray_bytes or closed) and time.monotonic() - self._idle_since < _IDLE_SECONDS
 
     def on_headers_complete(self) -> None:
         reply = self._open_message()
         reply.status = self._parser.get_status_code()
-        if reply.status >= 200:
-            self._reply = reply
-            if self._asked_head:
-                # Some Elasticsearch 8 releases follow a chunked reply to HEAD with a stray chunk.
-                reply.keep_alive &= not reply.chunked
-                self.on_message_complete()
+        if reply.status < 200:
+            self.arrived.pop()
+            if self._inform and not self._reply:
+                self._inform(reply.status, reply.headers)
+            return
+        self._reply = reply
+        if self._asked_head:
+            # Some Elasticsearch 8 releases follow a chunked reply to HEAD with a stray chunk.
+            reply.keep_alive &= not reply.chunked
+            self.on_message_complete()
 
     def eof_received(self) -> None:
         if self._incoming and self._incoming.length is None and not self._incoming.chunked:
@@ -127,7 +142,7 @@ class Upstream:
 
     def __init__(self, settings: UpstreamSettings) -> None:
         self._settings = settings
-        self._pools = [_Pool(node) for node in read_nodes(settings)]
+        self._pools = deque(map(_Pool, read_nodes(settings)))
 
     async def __aenter__(self) -> Self:
         return self
@@ -142,49 +157,43 @@ class Upstream:
         method, target, headers, body = astuple(request)
         if " " in target or _UNSENDABLE.search(method + target + "".join(map("".join, headers))):
             raise QdError("A request's URL or header holds a character that HTTP cannot carry.")
-        connection = await self.connect(self._settings.timeout_seconds)
+        connection = self.at_hand() or await self.connect()
+        connection.patience = self._settings.timeout_seconds
         try:
             length = None if method in ("GET", "HEAD") and not body else len(body)
             connection.begin_request(Message(headers, length, method=method, target=target))
             connection.write(body, last=True)
-            while (reply := await connection.receive()).status < 200:
-                pass
-            await connection.gather(reply)
+            while not (connection.arrived and connection.arrived[0].complete):
+                await connection.more()
+            reply = connection.arrived.popleft()
             return Reply(reply.status, reply.headers, connection.take(reply))
         finally:
             connection.release()
 
-    async def connect(self, patience: float) -> NodeConnection:
+    def at_hand(self) -> NodeConnection | None:
+        """As `connect`, if the node whose turn it is has a connection open and idle."""
+        pool = self._pools[0]
+        if pool.rest or not (connection := pool.reuse()):
+            return None
+        self._pools.rotate(-1)
+        return connection
+
+    async def connect(self) -> NodeConnection:
         """A connection to the next live node in turn. The caller must `release` it."""
         now = time.monotonic()
-        pools = self._pools
-        if len(pools) > 1:
-            first = next((i for i, pool in enumerate(pools) if pool.resting_until <= now), 0)
-            self._pools = pools[first + 1 :] + pools[: first + 1]
-            # Resting nodes go last, not away: when all rest, the first one back is used at once.
-            pools = sorted(pools, key=lambda pool: pool.resting_until > now)
+        # Resting nodes go last, not away: when all rest, the first one back is used at once.
+        pools = sorted(self._pools, key=lambda pool: pool.resting_until > now)
+        self._pools.rotate(-1 - self._pools.index(pools[0]))
         problems = []
         for pool in pools:
             # One request tries a node that has rested; the others go on avoiding it meanwhile.
             pool.resting_until = now + pool.rest if pool.rest else 0
             try:
-                connection = self._reuse(pool, now) or await self._open(pool)
+                return pool.reuse() or await self._open(pool)
             except ClusterUnreachable as error:
                 pool.note_failure(error)
                 problems.append(str(error))
-            else:
-                connection.patience = patience
-                return connection
         raise ClusterUnreachable(" ".join(problems))
-
-    @staticmethod
-    def _reuse(pool: _Pool, now: float) -> NodeConnection | None:
-        while pool.idle:
-            connection = pool.idle.pop()
-            if connection.is_reusable(now):
-                return connection
-            connection.abort()
-        return None
 
     async def _open(self, pool: _Pool) -> NodeConnection:
         node = pool.node

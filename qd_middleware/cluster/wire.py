@@ -6,6 +6,7 @@ Targets and headers are kept as Latin-1, which maps each byte to itself: nothing
 import asyncio
 import math
 from collections import deque
+from time import monotonic
 from typing import cast
 
 import httptools
@@ -27,7 +28,7 @@ class Malformed(Exception):
     """The peer's bytes are not HTTP."""
 
 
-class Message(msgspec.Struct):
+class Message(msgspec.Struct, gc=False):
     """A request or a reply, whose body may still be arriving."""
 
     headers: Headers = ()
@@ -55,7 +56,8 @@ class Connection(asyncio.Protocol):
         """Seconds that the peer may stay silent while we wait for it."""
         self._loop = asyncio.get_running_loop()
         self._failure: Exception | None = None
-        self._arrived: deque[Message] = deque()
+        self.arrived: deque[Message] = deque()
+        """Messages whose headers are in. While there is none, await `more`."""
         self._incoming: Message | None = None
         self._fields: list[tuple[str, str]] = []
         self._per_hop: dict[bytes, bytes] = {}
@@ -66,15 +68,9 @@ class Connection(asyncio.Protocol):
         self._writable = asyncio.Event()
         self._writable.set()
         self._head = b""
-        self._chunking = False
+        self._chunking = self._ended = False
 
     # Reading
-
-    async def receive(self) -> Message:
-        """The next message, as soon as its headers are in."""
-        while not self._arrived:
-            await self._more()
-        return self._arrived.popleft()
 
     async def gather(self, message: Message, limit: float = math.inf) -> bool:
         """Wait for the whole body. False, with nothing lost, if it is over `limit` bytes."""
@@ -84,14 +80,16 @@ class Connection(asyncio.Protocol):
             counted = len(message.pieces)
             if message.complete or size > limit:
                 return size <= limit
-            await self._more()
+            await self.more()
 
     def take(self, message: Message) -> bytes:
         """Remove and return as much of the body as has arrived."""
         piece = b"".join(message.pieces)
         message.pieces.clear()
-        if not self._arrived:
-            self._read_on()
+        if not self.arrived:
+            if self._untaken > _READ_AHEAD:
+                self._read_on()
+            self._untaken = 0
         return piece
 
     async def pipe(self, message: Message, sink: "Connection | None") -> None:
@@ -100,29 +98,31 @@ class Connection(asyncio.Protocol):
             if sink:
                 await sink.drain()
             if not message.pieces and not message.complete:
-                await self._more()
+                await self.more()
             piece = self.take(message)
             if sink:
                 sink.write(piece, message.complete)
 
-    def _more(self) -> asyncio.Future[None]:
+    def more(self) -> asyncio.Future[None]:
+        """Done when more bytes have been parsed, or when the next call would raise."""
         if self._failure:
             raise self._failure
-        self._read_on()
-        self._deadline = self._loop.time() + self.patience
-        if self._deadline < self._alarm_time:
+        if self._untaken > _READ_AHEAD:
+            self._read_on()
+        self._untaken = 0
+        self._deadline = deadline = monotonic() + self.patience
+        if deadline < self._alarm_time:
             self._set_alarm()
-        self._reader = self._loop.create_future()
-        return self._reader
+        self._reader = reader = self._loop.create_future()
+        return reader
 
     def _read_on(self) -> None:
-        if self._untaken > _READ_AHEAD and not self._transport.is_closing():
+        if not self._transport.is_closing():
             self._transport.resume_reading()
-        self._untaken = 0
 
     def _wake(self) -> None:
-        if self._reader and not self._reader.done():
-            self._reader.set_result(None)
+        if (reader := self._reader) and not reader.done():
+            reader.set_result(None)
 
     # One alarm that is moved only when it rings costs far less than a timer for each read.
 
@@ -131,26 +131,27 @@ class Connection(asyncio.Protocol):
             self._alarm.cancel()
         self._alarm_time = self._deadline
         if self._deadline < math.inf:
-            self._alarm = self._loop.call_at(self._deadline, self._ring)
+            self._alarm = self._loop.call_later(self._deadline - monotonic(), self._ring)
 
     def _ring(self) -> None:
         self._alarm_time = math.inf
         if self._reader and not self._reader.done():
-            if self._deadline <= self._loop.time():
+            if self._deadline <= monotonic():
                 self.fail(self._described(TimeoutError()))
             else:
                 self._set_alarm()
 
     # Writing
 
-    def begin(self, first_line: str, headers: Headers, length: int | None, chunked: bool) -> None:
-        """Start a message. The head leaves in one packet with the first `write`."""
+    def begin(self, head: str, headers: Headers, length: int | None, chunked: bool) -> None:
+        """Start a message with its first line. It leaves in one packet with the first `write`."""
         if chunked:
             last_lines = "Transfer-Encoding: chunked\r\n\r\n"
         else:
             last_lines = "\r\n" if length is None else f"Content-Length: {length}\r\n\r\n"
-        lines = (first_line, *map(": ".join, headers), last_lines)
-        self._head = "\r\n".join(lines).encode("latin-1")
+        for name, value in headers:
+            head += f"\r\n{name}: {value}"
+        self._head = f"{head}\r\n{last_lines}".encode("latin-1")
         self._chunking = chunked
 
     def write(self, piece: bytes, last: bool) -> None:
@@ -158,8 +159,8 @@ class Connection(asyncio.Protocol):
             chunk = b"%x\r\n%b\r\n" % (len(piece), piece) if piece else b""
             piece = chunk + b"0\r\n\r\n" if last else chunk
         if not self._transport.is_closing():
-            self._transport.writelines((self._head, piece))
-        self._head = b""
+            self._transport.write(self._head + piece)
+        self._head, self._ended = b"", last
 
     async def drain(self) -> None:
         if not self._writable.is_set():
@@ -197,8 +198,9 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if self._failure:
             return
-        self._unparsed += len(data)
-        self._untaken += len(data)
+        size = len(data)
+        self._unparsed += size
+        self._untaken += size
         try:
             self._parse(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
@@ -242,14 +244,15 @@ class Connection(asyncio.Protocol):
             dropped = set(named.decode("latin-1").replace(",", " ").split())
             fields = [field for field in fields if field[0].lower() not in dropped]
         length = per_hop.get(b"content-length")
-        self._incoming = Message(
+        self._incoming = message = Message(
             tuple(fields),
             None if length is None else int(length),
             b"transfer-encoding" in per_hop,
             self._parser.should_keep_alive(),
+            [],
         )
-        self._arrived.append(self._incoming)
-        return self._incoming
+        self.arrived.append(message)
+        return message
 
     def on_body(self, piece: bytes) -> None:
         self._unparsed = 0
@@ -258,6 +261,5 @@ class Connection(asyncio.Protocol):
 
     def on_message_complete(self) -> None:
         self._unparsed = 0
-        if self._incoming:
-            self._incoming.complete = True
-            self._incoming = None
+        if (message := self._incoming) is not None:
+            message.complete, self._incoming = True, None

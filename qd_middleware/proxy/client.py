@@ -12,7 +12,8 @@ import msgspec
 from qd_middleware.cluster.messages import Headers, Reply
 from qd_middleware.cluster.wire import Connection, Malformed, Message
 
-_STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}" for status in HTTPStatus}
+_STATUS_LINES = {code: f"HTTP/1.1 {code} " for code in range(1000)}
+_STATUS_LINES |= {status.value: f"HTTP/1.1 {status.value} {status.phrase}" for status in HTTPStatus}
 _MASK_NON_ASCII = bytes(range(128)) + b"_" * 128
 _LINGER_SECONDS = 5
 
@@ -47,7 +48,7 @@ class ClientConnection(Connection):
 
     @property
     def idle(self) -> bool:
-        return not (self._request or self._arrived or self._unparsed)
+        return not (self._request or self.arrived or self._unparsed)
 
     @property
     def secure(self) -> bool:
@@ -56,7 +57,7 @@ class ClientConnection(Connection):
     def inform(self, status: int, headers: Headers = ()) -> None:
         """Send an interim reply, such as 100 Continue."""
         if self._request and self._request.version == "1.1":
-            self.begin(_status_line(status), headers, None, chunked=False)
+            self.begin(_STATUS_LINES[status], headers, None, chunked=False)
             self.write(b"", last=True)
 
     def begin_reply(self, status: int, headers: Headers, length: int | None) -> None:
@@ -66,14 +67,14 @@ class ClientConnection(Connection):
         if request.version != "1.1":
             request.keep_alive &= not open_ended
             open_ended = False
-        if not request.complete or (self.closing and not self._arrived):
+        if not request.complete or (self.closing and not self.arrived):
             request.keep_alive = False
         if not request.keep_alive:
             headers = (*headers, ("Connection", "close"))
         elif request.version != "1.1":
             headers = (*headers, ("Connection", "keep-alive"))
         self.replying = True
-        self.begin(_status_line(status), headers, length, chunked=open_ended)
+        self.begin(_STATUS_LINES[status], headers, length, chunked=open_ended)
 
     def send_reply(self, reply: Reply) -> None:
         self.begin_reply(reply.status, reply.headers, len(reply.body))
@@ -81,8 +82,21 @@ class ClientConnection(Connection):
 
     async def _serve(self) -> None:
         try:
-            while await self._serve_one():
-                pass
+            while True:
+                self._request, self.replying = None, False
+                while not self.arrived:
+                    # As the engines do, keep a quiet connection: closing it would race the client.
+                    self.patience = self._patience_in_request if self._unparsed else math.inf
+                    await self.more()
+                self.patience = self._patience_in_request
+                self._request = request = self.arrived.popleft()
+                await self._handle(self, request)
+                if not request.complete:
+                    await self._linger(request)
+                if not self._writable.is_set():
+                    await self.drain()
+                if not request.keep_alive or self._transport.is_closing():
+                    return
         except (Malformed, TimeoutError) as error:
             if not self.replying:
                 self.send_reply(_complaint(error))
@@ -91,20 +105,10 @@ class ClientConnection(Connection):
         finally:
             self.close()
 
-    async def _serve_one(self) -> bool:
-        # Like the engines, keep a quiet connection for ever: closing it would race the client.
-        self._request, self.replying, self.patience = None, False, math.inf
-        while self.idle:
-            await self._more()
-        self.patience = self._patience_in_request
-        self._request = request = await self.receive()
-        await self._handle(self, request)
-        if not request.complete:
-            # Closing on unread bytes resets the connection, and the client could lose its reply.
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self.pipe(request, None), _LINGER_SECONDS)
-        await self.drain()
-        return request.keep_alive
+    async def _linger(self, request: Message) -> None:
+        """Closing on unread bytes resets the connection, and the client could lose its reply."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.pipe(request, None), _LINGER_SECONDS)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
@@ -151,10 +155,6 @@ class ClientConnection(Connection):
         request = self._open_message()
         request.method, request.version, request.host = method.decode(), version, host
         request.target, self._raw_target = (self._raw_target or target).decode("latin-1"), b""
-
-
-def _status_line(status: int) -> str:
-    return _STATUS_LINES.get(status) or f"HTTP/1.1 {status} "
 
 
 def _complaint(error: Exception) -> Reply:

@@ -11,7 +11,7 @@ from qd_middleware.errors import ClusterTimeout, ClusterUnreachable
 from qd_middleware.pipeline import Pipeline
 from qd_middleware.proxy.client import ClientConnection, error_reply
 from qd_middleware.proxy.live import Live
-from qd_middleware.proxy.relay import relay
+from qd_middleware.proxy.relay import Finish, relay
 from qd_middleware.proxy.sniffing import is_sniff, pointing_at
 
 log = logging.getLogger(__name__)
@@ -40,15 +40,18 @@ class Handler:
             request.host = ""
             if self._settings.translate:
                 request.headers = with_plain_media_types(request.headers)
+        finish: Finish | None = with_product_header if self._settings.translate else None
         try:
             if self._wants(method, target):
-                reason = "signed" if signed else await self._inspect(client, request)
-                if reason:
-                    await self._relay(client, request, reason)
+                if not (reason := "signed" if signed else await self._inspect(client, request)):
+                    return
+                finish = self._saying(reason)
             elif self._settings.keep_sniffers and host and not signed and is_sniff(request):
                 await self._answer_sniff(client, request, host)
-            else:
-                await self._relay(client, request)
+                return
+            node = self._upstream.at_hand() or await self._upstream.connect()
+            node.patience = self._settings.relay_seconds
+            self._live.relayed(await relay(client, request, node, finish))
         except ClusterUnreachable as error:
             if client.replying:
                 client.abort()  # The only way left to say that the reply is not whole.
@@ -81,11 +84,9 @@ class Handler:
         self._send(client, reply, added)
         return None
 
-    async def _relay(self, client: ClientConnection, request: Message, reason: str = "") -> None:
-        added = tuple(Decision(reason=reason).headers().items()) if reason else ()
-        node = await self._upstream.connect(self._settings.relay_seconds)
-        status = await relay(client, request, node, lambda headers: self._finish(headers, added))
-        self._live.relayed(status)
+    def _saying(self, reason: str) -> Finish:
+        added = tuple(Decision(reason=reason).headers().items())
+        return lambda headers: self._finish(headers, added)
 
     async def _answer_sniff(self, client: ClientConnection, request: Message, host: str) -> None:
         headers = _without("accept-encoding", request.headers)

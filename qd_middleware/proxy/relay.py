@@ -9,24 +9,28 @@ from qd_middleware.cluster.wire import Message
 from qd_middleware.errors import ClusterUnreachable
 from qd_middleware.proxy.client import ClientConnection
 
+Finish = Callable[[Headers], Headers]
+
 
 async def relay(
     client: ClientConnection,
     request: Message,
     node: NodeConnection,
-    finish: Callable[[Headers], Headers],
+    finish: Finish | None,
 ) -> int:
     """Return the reply's status. `finish` makes the headers for the client from the node's."""
     upload = None
     try:
-        node.begin_request(request)
+        node.begin_request(request, client.inform)
         node.write(client.take(request), request.complete)
         if not request.complete:
             # A node may answer while the body is on its way: 100, or an early 401 or 413.
             upload = asyncio.create_task(_upload(client, request, node))
-        while (reply := await node.receive()).status < 200:
-            client.inform(reply.status, reply.headers)
-        client.begin_reply(reply.status, finish(reply.headers), reply.length)
+        while not node.arrived:
+            await node.more()
+        reply = node.arrived.popleft()
+        headers = finish(reply.headers) if finish else reply.headers
+        client.begin_reply(reply.status, headers, reply.length)
         client.write(node.take(reply), reply.complete)
         if not reply.complete:
             await node.pipe(reply, client)

@@ -12,8 +12,9 @@ _SNIFF = re.compile(r"/_nodes/([^/?]+/)?([^/?]*(,|%2[Cc]))?http((,|%2[Cc])[^/?]*
 
 
 def is_sniff(request: Message) -> bool:
-    has_body = request.length or request.chunked
-    return bool(_SNIFF.match(request.target)) and request.method == "GET" and not has_body
+    if "/_nodes/" not in request.target or request.length or request.chunked:
+        return False
+    return request.method == "GET" and bool(_SNIFF.match(request.target))
 
 
 def pointing_at(host: str, secure: bool, reply: Reply) -> Reply:
