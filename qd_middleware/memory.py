@@ -116,23 +116,22 @@ class Backlog:
 
     def __init__(self) -> None:
         self._waiting: list[tuple[Memory, Decision]] = []
-        self._storing: asyncio.Task[None] | None = None
+        self._storing: set[asyncio.Task[Decision]] = set()
 
     def add(self, memory: Memory, decision: Decision) -> None:
+        if not self._waiting:
+            asyncio.get_running_loop().call_later(_BACKLOG_SECONDS, self._store)
         self._waiting.append((memory, decision))
-        self._storing = self._storing or asyncio.create_task(self._store())
 
     async def finish(self) -> None:
-        if self._storing:
-            await self._storing
+        self._store()
+        await asyncio.gather(*self._storing)
 
-    async def _store(self) -> None:
+    def _store(self) -> None:
         while self._waiting:
-            await asyncio.sleep(_BACKLOG_SECONDS)
-            waiting, self._waiting = self._waiting, []
-            keeping = (memory.keep(decision) for memory, decision in waiting)
-            await asyncio.gather(*keeping, return_exceptions=True)
-        self._storing = None
+            memory, decision = self._waiting.pop()
+            self._storing.add(task := asyncio.create_task(memory.keep(decision)))
+            task.add_done_callback(self._storing.discard)
 
 
 def _decoded(decoder: msgspec.msgpack.Decoder[T], value: bytes) -> T | None:

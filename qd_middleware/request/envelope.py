@@ -75,7 +75,9 @@ class Envelope:
         return self.parameters.get(name, self.body.get(name, default))
 
     def number(self, name: str, default: int) -> int:
-        value = str(self.option(name, default))
+        if name not in self.parameters and name not in self.body:
+            return default
+        value = str(self.option(name))
         if not (value.isascii() and value.isdigit() and len(value) < 10):
             raise Unreadable("malformed")
         return int(value)

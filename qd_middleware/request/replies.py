@@ -10,7 +10,9 @@ from qd_middleware.request.bodies import inflated
 
 T = TypeVar("T")
 
-LARGEST_REPLY = 32 << 20
+_LARGEST_REPLY = 32 << 20
+_SCANNED = (2_000, 200_000)  # Bytes. A rare word is most often in the first hit.
+_BETWEEN_WORDS = b' "(),.;:!?-/'
 
 
 class Glance(msgspec.Struct, frozen=True):
@@ -59,7 +61,7 @@ class _Batch(msgspec.Struct):
 def _parsed(reply: Reply, shape: type[T]) -> T | None:
     # A reply can be invalid JSON: `_source` comes back as it was indexed, comments included.
     try:
-        return msgspec.json.decode(inflated(reply.headers, reply.body, LARGEST_REPLY), type=shape)
+        return msgspec.json.decode(inflated(reply.headers, reply.body, _LARGEST_REPLY), type=shape)
     except (Unreadable, msgspec.DecodeError, RecursionError):
         return None
 
@@ -72,6 +74,31 @@ def glance(reply: Reply) -> Glance | None:
     total = body.hits.total.value if isinstance(body.hits.total, _Total) else body.hits.total
     scores = [hit.score for hit in body.hits.hits if hit.score is not None]
     return Glance(scores, body.count if total is None else total)
+
+
+class Shown:
+    """The words in the hits of a reply that `glance` could read. One not found proves nothing."""
+
+    def __init__(self, reply: Reply) -> None:
+        self._reply = reply
+        self._texts: dict[int, bytes] = {}
+
+    def __contains__(self, word: str) -> bool:
+        wanted = word.lower().encode(errors="replace")
+        for length in _SCANNED:
+            text, at = self._text(length), 0
+            while 0 < (at := text.find(wanted, at + 1)) < len(text) - len(wanted):
+                if text[at - 1] in _BETWEEN_WORDS and text[at + len(wanted)] in _BETWEEN_WORDS:
+                    return True
+        return False
+
+    def _text(self, length: int) -> bytes:
+        if length not in self._texts:
+            body = inflated(self._reply.headers, self._reply.body, _LARGEST_REPLY)
+            sources = body[:length].partition(b'"_source"')[2]
+            hits = sources.partition(b'"aggregations"')[0].partition(b'"suggest"')[0]
+            self._texts[length] = hits.lower()
+        return self._texts[length]
 
 
 def whole(reply: Reply) -> bool:

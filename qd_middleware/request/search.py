@@ -262,6 +262,8 @@ class TextSearch:
     @cached_property
     def _typed(self) -> Leaf:
         """The copy of the text that the client decorated least, in its strictest syntax."""
+        if isinstance(self.tree, Leaf):
+            return self.tree
         return min(self._leaves, key=lambda leaf: (len(leaf.text), -leaf.syntax))
 
     @property

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 
 import numpy as np
 from msgspec.structs import replace
-from propcache.api import cached_property
 
 from qd_middleware.cluster.layout import Layouts
 from qd_middleware.cluster.messages import Reply
@@ -21,17 +20,14 @@ from qd_middleware.language.vectors import Vectors
 from qd_middleware.predictors import feedback, linguistic
 from qd_middleware.predictors.catalogue import chosen
 from qd_middleware.predictors.evidence import Evidence, Floats, Meaning, Need, Statistics
-from qd_middleware.request.bodies import inflated
 from qd_middleware.request.plan import UNCHANGED, Plan
-from qd_middleware.request.replies import LARGEST_REPLY, glance
+from qd_middleware.request.replies import Shown, glance
 from qd_middleware.request.search import TextSearch
 from qd_middleware.routing.strategy import Proposal
 from qd_middleware.settings import IndexSettings
 
 _MOST_COUNTED = 64
-_LONGEST_SCANNED = 200_000
 _SPELL_SECONDS = 0.0004
-_BETWEEN_WORDS = b' "(),.;:!?-/'
 _TO_FINISH = 0.3
 """The share of the deadline that embedding leaves for ranking and the final search."""
 
@@ -70,6 +66,7 @@ class Case:
         """The predictors computed so far."""
         self.reply: Reply | None = None
         """To the caller's own request, if it has been sent."""
+        self._shown: Shown | None = None
         self._widened_by = 0
         self._start_over()
 
@@ -89,9 +86,9 @@ class Case:
 
     def glance(self) -> None:
         """Learn what the caller's own reply shows, at no cost to the cluster."""
-        if not (seen := self.reply and glance(self.reply)):
-            self.reply = None
+        if not self.reply or not (seen := glance(self.reply)):
             return
+        self._shown = Shown(self.reply)
         if self.search.reply_holds_total:
             self._matches = seen.total
         if self.search.reply_holds_top:
@@ -101,18 +98,7 @@ class Case:
 
     def shown(self, word: str) -> bool:
         """Whether a word stands in the hits of the caller's own reply. False proves nothing."""
-        wanted, hits, at = word.lower().encode(errors="replace"), self._hits, 0
-        while (at := hits.find(wanted, at + 1)) > 0:
-            before, after = hits[at - 1 : at], hits[at + len(wanted) : at + len(wanted) + 1]
-            if before in _BETWEEN_WORDS and after in _BETWEEN_WORDS:
-                return True
-        return False
-
-    @cached_property
-    def _hits(self) -> bytes:
-        body = inflated(self.reply.headers, self.reply.body, LARGEST_REPLY) if self.reply else b""
-        sources = body[:_LONGEST_SCANNED].partition(b'"_source"')[2]
-        return sources.partition(b'"aggregations"')[0].partition(b'"suggest"')[0].lower()
+        return self._shown is not None and word in self._shown
 
     async def matches(self) -> int:
         """Hits under the plan so far, before any `post_filter`. Exact up to `few_hits`."""
