@@ -4,7 +4,6 @@ import asyncio
 import dataclasses
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 
 import msgspec
 import xxhash
@@ -28,10 +27,10 @@ from qd_middleware.request.abstention import Abstention
 from qd_middleware.request.reading import read
 from qd_middleware.request.search import TextSearch
 from qd_middleware.request.target import parse_target
-from qd_middleware.routing import spelling
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.registry import MODES, strategies_for
 from qd_middleware.routing.router import Router
+from qd_middleware.screening import anticipate
 from qd_middleware.settings import IndexSettings, Settings
 
 _RESCUED_KEPT = 2_000
@@ -183,9 +182,9 @@ class Pipeline:
         if may_send and informative and mode in ("auto", "observe"):
             meanwhile = asyncio.create_task(self._anticipate(search, settings, memory))
             own = await self._cluster.send(request)
-            case = await meanwhile
+            case, doubtful = await meanwhile
         else:
-            case = self._case(search, settings)
+            case, doubtful = self._case(search, settings), None
         if own and own.status != 200:
             return Verdict(Decision(search.index, search.text, reason="cluster_error"), own=own)
         own_ms, started = _ms_since(started), time.monotonic()
@@ -194,7 +193,7 @@ class Pipeline:
             allowed = max(settings.deadline_ms - own_ms, settings.deadline_ms / 2)
             case.searcher.deadline = started + allowed / 1000
         case.reply = own
-        await steps.decide(case, mode, self.router, memory)
+        await steps.decide(case, mode, self.router, memory, doubtful)
 
         decision = case.decision()
         if case.easy and not (decision.route or decision.reason):
@@ -206,14 +205,11 @@ class Pipeline:
         decision = replace(decision, searches=1 + case.searcher.sent + again, added_ms=added_ms)
         return Verdict(decision, search, memory, own)
 
-    async def _anticipate(self, search: TextSearch, own: IndexSettings, memory: Memory) -> Case:
-        """Work that is cached for the steps, done while the cluster is busy with the first pass."""
+    async def _anticipate(
+        self, search: TextSearch, own: IndexSettings, memory: Memory
+    ) -> tuple[Case, Sequence[str] | None]:
         case = self._case(search, own)
-        with suppress(Exception):  # It would come up again in the steps, which fail open.
-            await memory.reading()
-            case.anticipate()
-            spelling.anticipate(case)
-        return case
+        return case, await anticipate(case, self.router, memory)
 
     def _refusal(self, search: TextSearch, entry: str, mode: str) -> str | None:
         if mode == "off":

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Sequence
 
 from qd_middleware.errors import GiveUp
 from qd_middleware.memory import Memory
@@ -10,15 +11,21 @@ from qd_middleware.predictors.catalogue import PREDICTORS
 from qd_middleware.predictors.evidence import Need
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.registry import MODES
-from qd_middleware.routing.router import Router, keep_reading, settled_share
+from qd_middleware.routing.router import Router, keep_reading
+from qd_middleware.screening import screen, settle
 
 _log = logging.getLogger(__name__)
 
 
-async def decide(case: Case, mode: str, router: Router, memory: Memory) -> None:
-    """Fill in the case within its deadline, and fail open."""
+async def decide(
+    case: Case, mode: str, router: Router, memory: Memory, doubtful: Sequence[str] | None
+) -> None:
+    """Fill in the case within its deadline, and fail open. `doubtful` is from `anticipate`."""
     deadline, reason = case.searcher.deadline, None
     try:
+        case.glance()
+        if mode == "auto" and doubtful is not None and settle(case, doubtful, memory):
+            return
         async with asyncio.timeout(deadline and deadline - time.monotonic()):
             await _steps(case, mode, router, memory)
     except GiveUp as error:
@@ -38,7 +45,6 @@ async def decide(case: Case, mode: str, router: Router, memory: Memory) -> None:
 async def _steps(case: Case, mode: str, router: Router, memory: Memory) -> None:
     """They may be cut short at any await."""
     search, settings = case.search, case.settings
-    case.glance()
     if mode == "observe":
         await predict(case)
         return
@@ -54,7 +60,8 @@ async def _steps(case: Case, mode: str, router: Router, memory: Memory) -> None:
         names = (*names, "disambiguation")
 
     if case.label is None and not search.unranked:
-        await screen(case)
+        await case.gather(case.profile.model.heads["screen"])
+        screen(case)
         case.easy &= selective and not search.wants_senses
 
     await router.widen(case, names, memory)
@@ -71,15 +78,6 @@ async def _steps(case: Case, mode: str, router: Router, memory: Memory) -> None:
             case.reason = obstacle
         else:
             await router.reorder(case, names, selective=selective)
-
-
-async def screen(case: Case) -> None:
-    """The cascade's first stage, on the top ten scores."""
-    model = case.profile.model
-    case.values = await case.predict(model.heads["screen"])
-    case.difficulty = model.score("screen", case.values) if len(case.ranking) else 1.0
-    case.label = model.label(case.difficulty)
-    case.easy = case.difficulty < settled_share(case.settings.effort)
 
 
 async def predict(case: Case, counting: bool = True) -> None:

@@ -13,23 +13,24 @@ from qd_middleware.language.words import STOP_WORDS
 
 TABLES = Path(__file__).parents[1] / "data" / "wordnet"
 
-# Parts of speech, the form's ending, and what replaces it. These are WordNet's rules of detachment,
-# morphy(7WN), held to English spelling so that "citys" and "useing" do not pass for words.
+# Parts of speech, what comes before the endings, the endings, and what replaces them. These are
+# WordNet's rules of detachment, morphy(7WN), held to English spelling so that "citys" and "useing"
+# do not pass for words.
 _INFLECTIONS = tuple(
-    (parts, re.compile(f"{ending}$"), replacement)
-    for parts, ending, replacement in (
-        ("nv", "(?<![sxz])(?<!sh)(?<![^aeiou]y)s", ""),
-        ("nv", "([sxzo]|[cs]h)es", r"\1"),
-        ("nv", "ies", "y"),
-        ("n", "men", "man"),
-        ("v", "(ed|ing)", "e"),
-        ("v", "(?<!e)(?<![^aeiou]y)ed", ""),
-        ("v", "(?<![^aeioy]e)ing", ""),
-        ("a", "e(r|st)", "e"),
-        ("a", "(?<![^aeiou]y)e(r|st)", ""),
+    (parts, ending, re.compile(f"{before}{ending}$"), replacement)
+    for parts, before, endings, replacement in (
+        ("nv", "(?<![sxz])(?<!sh)(?<![^aeiou]y)", "s", ""),
+        ("nv", "([sxzo]|[cs]h)", "es", r"\1"),
+        ("nv", "", "ies", "y"),
+        ("n", "", "men", "man"),
+        ("v", "", "ed ing", "e"),
+        ("v", "(?<!e)(?<![^aeiou]y)", "ed", ""),
+        ("v", "(?<![^aeioy]e)", "ing", ""),
+        ("a", "", "er est", "e"),
+        ("a", "(?<![^aeiou]y)", "er est", ""),
     )
+    for ending in endings.split()
 )
-_ENDINGS = ("s", "men", "ed", "ing", "er", "est")
 
 
 def senses(word: str) -> int:
@@ -69,13 +70,17 @@ def base_forms(word: str) -> tuple[tuple[str, str], ...]:
     irregular = [(entry[0], entry[1:]) for entry in _row("irregular", word)]
     regular = [
         (part, base)
-        for parts, ending, replacement in (_INFLECTIONS if word.endswith(_ENDINGS) else ())
-        if (base := ending.sub(replacement, word)) != word and not _should_double(base, word)
+        for parts, ending, rule, replacement in _INFLECTIONS
+        if word.endswith(ending)
+        and (base := rule.sub(replacement, word)) != word
+        and not _should_double(base, word)
         for part in parts
         if part not in dict(irregular)
     ]
-    candidates = [(part, word) for part in "nvar"] + irregular + regular
-    return tuple(each for each in dict.fromkeys(candidates) if each[0] in parts_of_speech(each[1]))
+    parts = parts_of_speech(word)
+    itself = [(part, word) for part in "nvar" if part in parts]
+    others = [(part, base) for part, base in irregular + regular if part in parts_of_speech(base)]
+    return tuple(dict.fromkeys(itself + others))
 
 
 def parts_of_speech(base: str) -> set[str]:

@@ -23,7 +23,5 @@ PAPER_2019 = ("synset_max", "synset_mean", "idf_max", "idf_mean", "qf", "wig", "
 
 
 @lru_cache(maxsize=64)
-def chosen(*names: str) -> tuple[list[Predictor], Need]:
-    """Some predictors, and all that they need."""
-    predictors = [PREDICTORS[name] for name in names]
-    return predictors, reduce(or_, (each.needs for each in predictors), Need.TEXT)
+def needs_of(*names: str) -> Need:
+    return reduce(or_, (PREDICTORS[name].needs for name in names), Need.TEXT)

@@ -18,7 +18,7 @@ from qd_middleware.language.readability import readable
 from qd_middleware.language.terms import Terms, encode
 from qd_middleware.language.vectors import Vectors
 from qd_middleware.predictors import feedback, linguistic
-from qd_middleware.predictors.catalogue import chosen
+from qd_middleware.predictors.catalogue import PREDICTORS, needs_of
 from qd_middleware.predictors.evidence import Evidence, Floats, Meaning, Need, Statistics
 from qd_middleware.request.plan import UNCHANGED, Plan
 from qd_middleware.request.replies import Shown, glance
@@ -82,7 +82,7 @@ class Case:
     def anticipate(self) -> object:
         """Work out what `glance` and the screen will ask about the request."""
         search = self.search
-        return search.reply_holds_total, search.weight, search.conjunctive, self._evidence.words
+        return search.reply_holds_total, search.weight, self._evidence.words
 
     def glance(self) -> None:
         """Learn what the caller's own reply shows, at no cost to the cluster."""
@@ -191,9 +191,18 @@ class Case:
 
     async def predict(self, names: Iterable[str]) -> dict[str, float]:
         """Some predictors, with only their evidence gathered."""
-        predictors, needs = chosen(*names)
-        evidence = await self.evidence(needs)
-        return {predictor.name: predictor(evidence) for predictor in predictors}
+        names = tuple(names)
+        await self.gather(names)
+        return self.compute(names)
+
+    async def gather(self, names: Iterable[str]) -> None:
+        await self.evidence(needs_of(*names))
+
+    def can_compute(self, names: Iterable[str]) -> bool:
+        return needs_of(*names) in self._gathered
+
+    def compute(self, names: Iterable[str]) -> dict[str, float]:
+        return {name: PREDICTORS[name](self._evidence) for name in names}
 
     async def evidence(self, needs: Need, then: Need = Need.TEXT) -> Evidence:
         """`then` is what will be wanted next: a start is made on it."""

@@ -2,6 +2,7 @@
 
 import pkgutil
 import re
+from collections.abc import Iterable, Mapping
 
 from qd_middleware.errors import QdError
 from qd_middleware.routing.disambiguation import Disambiguation
@@ -23,6 +24,7 @@ _BUILT_IN: tuple[Strategy, ...] = (
     Semantic(),
     Disambiguation(),
 )
+_SHIPPED = frozenset(each.name for each in _BUILT_IN)
 _registered: dict[str, Strategy] = {}
 
 
@@ -45,6 +47,11 @@ def strategies_for(settings: Settings) -> dict[str, Strategy]:
     return known
 
 
+def widens_by_plugin(strategies: Mapping[str, Strategy], names: Iterable[str]) -> bool:
+    """Whether one of these is the user's own, and runs on every search."""
+    return any(strategies[name].stage <= Stage.MATCHING for name in names if name not in _SHIPPED)
+
+
 def _plugin(reference: str) -> Strategy:
     try:
         found = pkgutil.resolve_name(reference)
@@ -56,7 +63,7 @@ def _plugin(reference: str) -> Strategy:
 def _checked(strategy: Strategy) -> Strategy:
     if not isinstance(getattr(strategy, "stage", None), Stage) or not hasattr(strategy, "propose"):
         raise QdError("A strategy needs `name`, `stage` and `async def propose(self, case)`.")
-    reserved = {*MODES, "pass", "router", *(each.name for each in _BUILT_IN)}
+    reserved = {*MODES, "pass", "router", *_SHIPPED}
     if not re.fullmatch(r"[a-z][a-z0-9_-]*", strategy.name) or strategy.name in reserved:
         raise QdError(f'The strategy name "{strategy.name}" is taken, or not a lower-case word.')
     return strategy

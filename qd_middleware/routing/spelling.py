@@ -47,10 +47,9 @@ class Spelling:
         return Proposal(f"Read {changes}, which the documents hold.", text=spliced(text, edits))
 
 
-def anticipate(case: "Case") -> None:
-    """Look the words up ahead of the first pass's reply."""
-    for word in _correctable(case):
-        _is_common(word.text)
+def uncommon_words(case: "Case") -> list[str]:
+    """All that it would doubt in an easy search with enough hits."""
+    return [word.text for word in _correctable(case) if not _is_common(word.text)]
 
 
 def _correctable(case: "Case") -> list[Word]:
@@ -97,7 +96,7 @@ async def _lacking(case: "Case", candidates: Sequence[Word], thorough: bool) -> 
 @lru_cache(maxsize=20_000)
 def _is_common(word: str) -> bool:
     """WordNet's many names of places and people are too often what a slip happens to spell."""
-    return is_word(word) and as_name(word) is None
+    return word in STOP_WORDS or (is_word(word) and as_name(word) is None)
 
 
 async def _joins(

@@ -25,6 +25,13 @@ class Backwards:
         return Proposal("Reversed.", ranking=np.arange(len(pool.documents), dtype=float))
 
 
+class Thesaurus:
+    name, stage = "thesaurus", Stage.TEXT
+
+    async def propose(self, case):
+        return Proposal("A baker's word.", text=case.search.text.replace("starter", "leaven"))
+
+
 class Broken:
     name, stage = "broken", Stage.FINAL
 
@@ -71,6 +78,25 @@ def test_more_effort_rescues_more(middleware, sample):
 def test_a_clearly_easy_query_costs_one_search(middleware):
     decision = middleware().search("sourdough starter").decision
     assert (decision.label, decision.route, decision.searches) == ("very_easy", (), 1)
+
+
+def test_an_easy_search_is_decided_alike_with_and_without_its_own_reply(middleware, sample):
+    qd, texts = middleware(), [*load_collection(sample).topics.values(), "sourdough startr"]
+    costs = set()
+    for text in texts:
+        own, probed = (
+            qd.search({"query": {"match": {"text": text}}, "size": size}).decision
+            for size in (10, 3)
+        )
+        assert (own.label, own.route, own.query) == (probed.label, probed.route, probed.query)
+        costs.add(own.searches)
+    assert min(costs) == 1 < max(costs)
+
+
+def test_a_strategy_for_the_text_sees_even_an_easy_search(middleware):
+    register_strategy(Thesaurus())
+    decision = middleware('strategies = ["thesaurus"]').search("sourdough starter").decision
+    assert decision.query == "sourdough leaven"
 
 
 def test_a_repeated_rescue_costs_one_search(middleware):
