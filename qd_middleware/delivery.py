@@ -47,7 +47,9 @@ class Verdict:
 
 async def deliver(cluster: Cluster, request: Request, verdict: Verdict) -> Answer:
     if (rewritten := verdict.rewritten) is None:
-        return Answer(verdict.own or await cluster.send(request), [verdict.decision])
+        return Answer(
+            verdict.own or await cluster.send(request, verdict.search), [verdict.decision]
+        )
     try:
         reply, good = await _send_rewritten(cluster, rewritten, verdict)
     except ClusterUnreachable:
@@ -68,13 +70,13 @@ async def _send_rewritten(
     """The reply, and whether it is whole."""
     if search.abridged:
         request, floor = search.abridged
-        reply = await cluster.send(request)
+        reply = await cluster.send(request, search)
         if (seen := glance(reply)) and min(seen.scores, default=math.inf) > floor:
             return reply, True
         if not whole(reply):
             return reply, False
         verdict.decision = replace(verdict.decision, searches=verdict.decision.searches + 1)
-    reply = await cluster.send(search.request())
+    reply = await cluster.send(search.request(), search)
     return reply, whole(reply)
 
 

@@ -177,11 +177,9 @@ class Pipeline:
             decision = replace(remembered, searches=1, added_ms=_ms_since(started))
             return Verdict(decision, search, memory)
 
-        # The caller's own reply is a first pass that costs the cluster nothing extra.
-        informative = search.reply_holds_top or (search.unranked and search.reply_holds_total)
-        if may_send and informative and mode in ("auto", "observe"):
+        if may_send and self._goes_first(search, mode):
             meanwhile = asyncio.create_task(self._anticipate(search, settings, memory))
-            own = await self._cluster.send(request)
+            own = await self._cluster.send(request, search)
             case, doubtful = await meanwhile
         else:
             case, doubtful = self._case(search, settings), None
@@ -204,6 +202,15 @@ class Pipeline:
         added_ms = _ms_since(started) + own_ms * again
         decision = replace(decision, searches=1 + case.searcher.sent + again, added_ms=added_ms)
         return Verdict(decision, search, memory, own)
+
+    def _goes_first(self, search: TextSearch, mode: str) -> bool:
+        """Whether the caller's own request is the first pass. A rescue must then run it again."""
+        if mode not in ("auto", "observe"):
+            return False
+        if search.unranked:
+            return search.reply_holds_total
+        slow = search.decorated and self._cluster.pace.dwarfs_probe(search.index)
+        return search.reply_holds_top and not slow
 
     async def _anticipate(
         self, search: TextSearch, own: IndexSettings, memory: Memory

@@ -15,7 +15,7 @@ from qd_middleware.errors import ClusterUnreachable
 # These rows need more searches than there are queries, so decisions are forgotten at once.
 _FORGETFUL = "[cache]\ndecision_seconds = 0.001"
 _EASY_SEARCHES = 1500
-_CALLERS = 4
+_CALLERS = (1, 4)
 
 
 async def _keep_searching(proxy: Caller, queries: Iterator[Query], done: list[Timed]) -> None:
@@ -23,35 +23,40 @@ async def _keep_searching(proxy: Caller, queries: Iterator[Query], done: list[Ti
         done.append(await proxy.timed(query.request()))
 
 
-async def _p99(proxy: Caller, queries: Sequence[Query]) -> float:
-    spent = []
-    for query in queries:
-        spent.append((await proxy.timed(query.request())).ms)
-        await asyncio.sleep(0.002)
-    return float(np.percentile(spent, 99))
+async def _p99(callers: Sequence[Caller], queries: Sequence[Query]) -> list[float]:
+    """For each caller. They take turns, so that all meet the same load."""
+    spent = np.zeros((len(queries), len(callers)))
+    for row, query in enumerate(queries):
+        for column, caller in enumerate(callers):
+            spent[row, column] = (await caller.timed(query.request())).ms
+            await asyncio.sleep(0.002)
+    return [*np.percentile(spent, 99, axis=0).tolist()]
 
 
 async def saturated(rig: Rig) -> AsyncIterator[Line]:
+    """One caller's cold rescues are enough to keep the embedder busy all the time."""
     async with rig.calling() as proxy:
         found = await pairs(rig, proxy, rig.queries[:400])
     easy = [pair.query for pair in found if pair.clearly_easy]
     easy *= 1 + min(_EASY_SEARCHES, 2 * len(rig.queries)) // len(easy)
     hard = cycle([pair.query for pair in found if pair.inspected.rescued])
-    with rig.serve(warm=False, config=_FORGETFUL) as running:
-        async with Caller(running.url) as proxy:
-            await _p99(proxy, easy[:50])
-            unloaded = await _p99(proxy, easy)
-            load = [asyncio.create_task(_keep_searching(proxy, hard, [])) for _ in range(_CALLERS)]
-            loaded = await _p99(proxy, easy)
-            for task in load:
-                task.cancel()
-            await asyncio.wait(load)
-    figures = (
-        f"p99 {loaded:.1f} ms",
-        f"unloaded {unloaded:.1f} ms",
-        f"{loaded / unloaded:.1f} times",
-    )
-    yield Line("Easy queries beside cold rescues", *figures, "3 times", loaded / unloaded <= 3)
+    for count in _CALLERS:
+        with rig.serve(warm=False, config=_FORGETFUL) as running:
+            async with Caller(running.url) as proxy, Caller(rig.upstream) as engine:
+                await _p99([proxy], easy[:50])
+                calm, direct_calm = await _p99([proxy, engine], easy)
+                load = [asyncio.create_task(_keep_searching(proxy, hard, [])) for _ in range(count)]
+                loaded, direct = await _p99([proxy, engine], easy)
+                for task in load:
+                    task.cancel()
+                await asyncio.wait(load)
+        path = f"Easy queries beside cold rescues, {count} at a time"
+        yield Line(path, *_slowed(loaded, calm), "3 times", loaded / calm <= 3)
+        yield Line("The same, sent straight to the engine", *_slowed(direct, direct_calm))
+
+
+def _slowed(loaded: float, calm: float) -> tuple[str, str, str]:
+    return f"p99 {loaded:.1f} ms", f"unloaded {calm:.1f} ms", f"{loaded / calm:.1f} times"
 
 
 async def overload(rig: Rig) -> AsyncIterator[Line]:

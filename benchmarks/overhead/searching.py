@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 import numpy as np
+from msgspec.structs import replace
 
 from benchmarks.overhead.rig import Caller, Line, Query, Rig, Timed, engine_cpu_ms
 from qd_middleware.evaluation.measures import Scorer
@@ -37,13 +38,20 @@ class Pair:
         return self.searches == 1 and not self.inspected.rescued
 
 
-async def pairs(rig: Rig, proxy: Caller, queries: Sequence[Query]) -> list[Pair]:
-    """Whichever goes second finds the engine's caches warmer, so they take turns."""
+async def pairs(
+    rig: Rig, proxy: Caller, queries: Sequence[Query], traced: bool = False
+) -> list[Pair]:
+    """Whichever goes second finds the engine's caches warmer, so they take turns.
+
+    `traced` requests carry an id, so that no two are the same to the byte.
+    """
     found = []
     with rig.relay() as relaying:
         async with Caller(relaying.url) as relay, Caller(rig.upstream) as engine:
             for n, query in enumerate(queries):
                 request, timings = query.request(), {}
+                if traced:
+                    request = replace(request, headers=(*request.headers, ("X-Opaque-Id", str(n))))
                 before = await rig.searches(engine)
                 for caller in (proxy, relay) if n % 2 else (relay, proxy):
                     timings[caller] = await caller.timed(request)
@@ -93,6 +101,7 @@ async def warm(rig: Rig) -> AsyncIterator[Line]:
         first = await pairs(rig, proxy, rig.queries)
         hard = [pair for pair in first if pair.inspected.rescued]
         again = await pairs(rig, proxy, [pair.query for pair in hard])
+        traced = await pairs(rig, proxy, [pair.query for pair in hard], traced=True)
         tops = [await engine.timed(p.query.request(size=20)) for p in hard[:_RERANKED_QUERIES]]
 
     easy = [pair for pair in first if pair.clearly_easy]
@@ -101,6 +110,7 @@ async def warm(rig: Rig) -> AsyncIterator[Line]:
     yield Line("Share that is clearly easy", *figures, "25% or more", share >= 0.25)
     yield _latency("Clearly easy query", easy, 1.3)
     yield _latency("Repeated hard query", again, 1.5)
+    yield _latency("Repeated hard query, with a new trace id", traced, 1.5)
 
     added, reference = median(pair.added_ms for pair in hard), _reranking_ms(hard, tops)
     yield Line(
@@ -143,6 +153,7 @@ async def cold(rig: Rig) -> AsyncIterator[Line]:
 
 
 async def mix(rig: Rig) -> AsyncIterator[Line]:
+    await warm_up(rig)  # After other kinds of search, the engine compiles again, at a cost in CPU.
     async with rig.calling() as proxy, Caller(rig.upstream) as engine:
 
         async def cost(caller: Caller) -> tuple[float, float]:

@@ -1,14 +1,13 @@
 """Where an index keeps its text, and how many hits of it a rescue can afford to read."""
 
 import math
-from dataclasses import dataclass
 
 import msgspec
 
 from qd_middleware.cache.recent import Recent
 from qd_middleware.cluster.messages import Transport
 from qd_middleware.cluster.offline import checked, search_request
-from qd_middleware.cluster.searcher import Searcher
+from qd_middleware.cluster.searcher import Layout, Searcher
 from qd_middleware.difficulty.profile import Fields, Profiles
 from qd_middleware.errors import GiveUp
 from qd_middleware.language.fields import detect_fields, document_text
@@ -18,14 +17,6 @@ _SAMPLE = 20
 _POOL_BYTES = 2_000_000
 _SMALLEST_WINDOW = 10
 _LITTLE = 300  # Bytes.
-
-
-@dataclass(frozen=True)
-class Layout:
-    fields: tuple[str, ...]
-    window: int
-    whole: bool
-    """Documents hold little but these fields, so fetching them whole is quicker."""
 
 
 class Layouts:

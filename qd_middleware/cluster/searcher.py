@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from qd_middleware.cache.recent import Recent
 from qd_middleware.cluster.messages import Json, Reply, Request, Transport, header
+from qd_middleware.cluster.pace import Pace
 from qd_middleware.errors import ClusterUnreachable, GiveUp
 from qd_middleware.language.fields import document_text
 from qd_middleware.load import Admission
@@ -45,6 +46,16 @@ class Pool:
     """Matching documents, counted up to 100."""
 
 
+@dataclass(frozen=True)
+class Layout:
+    """How to fetch an index's pool."""
+
+    fields: tuple[str, ...]
+    window: int
+    whole: bool
+    """Documents hold little but these fields, so fetching them whole is quicker."""
+
+
 class Cluster:
     """A transport, and what all searches learn through it."""
 
@@ -52,6 +63,7 @@ class Cluster:
         self._transport = transport
         self._pause = _PAUSE_SECONDS if pause else 0.0
         self.load = Admission()
+        self.pace = Pace()
         self._busy_until = 0.0
         self.score_unit = 1.0
         """What its BM25 scores are multiplied by, as the last reply's headers tell."""
@@ -62,13 +74,17 @@ class Cluster:
         """Whether it has just answered 429 or 503."""
         return time.monotonic() < self._busy_until
 
-    async def send(self, request: Request) -> Reply:
+    async def send(self, request: Request, search: TextSearch | None = None) -> Reply:
+        """Give `search` if the request is a caller's own, or a rewrite of it."""
+        started = time.monotonic()
         reply = await self._transport.send(request)
         if reply.status in BUSY:
             self._busy_until = time.monotonic() + self._pause
         elif reply.status == 200:
             plain = _PLAIN_BM25.match(header(reply.headers, "x-opensearch-version") or "")
             self.score_unit = 1.0 if plain else _LEGACY_BM25
+            if search and search.decorated:
+                self.pace.note_search(search.index, time.monotonic() - started)
         return reply
 
 
@@ -144,18 +160,26 @@ class Searcher:
         """A query, held to what the caller's own filters allow."""
         return {"bool": {"must": query, "filter": self._search.filter_query}}
 
+    async def probe(self, query: Json, layout: Layout) -> Pool:
+        """The pool that a rescue reads."""
+        started = time.monotonic()
+        try:
+            pool = await self.pool(query, layout.window, layout.fields, layout.whole)
+        except GiveUp as error:
+            if not layout.whole or str(error) != _UNREADABLE:
+                raise
+            # Unfiltered, `_source` comes as it was indexed, comments included.
+            pool = await self.pool(query, layout.window, layout.fields)
+        self._cluster.pace.note_probe(self._search.index, time.monotonic() - started)
+        return pool
+
     async def pool(
         self, query: Json, size: int, fields: Sequence[str], whole: bool = False
     ) -> Pool:
         """The top hits, with their text. `whole` spares the engine filtering `_source`."""
         self.admit()
         body: Json = {"query": query, "size": size, "track_total_hits": _TRACKED}
-        try:
-            found = (await self._result({**body, "_source": whole or list(fields) or False})).hits
-        except GiveUp as error:
-            if not whole or str(error) != _UNREADABLE:
-                raise
-            return await self.pool(query, size, fields)  # As indexed, it may hold comments.
+        found = (await self._result({**body, "_source": whole or list(fields) or False})).hits
         documents = [Document(h.index, h.id, document_text(h.source, fields)) for h in found.hits]
         return Pool(documents, np.array([h.score or 0.0 for h in found.hits]), found.total.value)
 

@@ -116,6 +116,11 @@ class TextSearch:
         return self.size == 0 or self.envelope.target.endpoint == "_count"
 
     @cached_property
+    def decorated(self) -> bool:
+        """True if it asks for aggregations or highlights, which a probe does without."""
+        return not self.envelope.body.keys().isdisjoint(("aggs", "aggregations", "highlight"))
+
+    @cached_property
     def wants_senses(self) -> bool:
         value = header(self.envelope.request.headers, "x-qd-senses") or ""
         return value.strip().lower() in ("true", "1", "yes", "on")

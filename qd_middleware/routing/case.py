@@ -117,8 +117,7 @@ class Case:
         """The top hits under the plan so far, with the text's own scores."""
         if self._pool is None:
             layout = await self._layouts.of(self.search.index, self.settings, self.searcher)
-            query = self.search.probe_query
-            self._pool = await self.searcher.pool(query, layout.window, layout.fields, layout.whole)
+            self._pool = await self.searcher.probe(self.search.probe_query, layout)
             self._evidence.scores = self._pool.scores / self.searcher.score_unit
             self._gathered |= Need.TOP_SCORES
         return self._pool
