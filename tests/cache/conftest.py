@@ -11,19 +11,18 @@ from qd_middleware.processes import free_port, tethered
 
 
 class Server:
-    """A real Redis server that a test may stop and start again."""
+    """A real server that a test may stop and start again."""
 
-    def __init__(self, folder):
+    def __init__(self, name, folder):
+        self._program = shutil.which(name) or conda.install(name, name) / "bin" / name
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.stack = ExitStack()
         self._folder = folder
 
     def start(self, *options):
-        program = shutil.which("redis-server") or shutil.which("valkey-server")
-        program = program or conda.install("redis-server", "redis-server") / "bin" / "redis-server"
-        command = [program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", *options]
-        running = tethered(command, cwd=self._folder, stdout=subprocess.DEVNULL)
+        command = [self._program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        running = tethered([*command, *options], cwd=self._folder, stdout=subprocess.DEVNULL)
         self.process = self.stack.enter_context(running)
         while not self._answers():
             assert self.process.poll() is None
@@ -44,8 +43,16 @@ class Server:
 
 
 @pytest.fixture
-def server(tmp_path):
-    server = Server(tmp_path)
-    server.start()
-    yield server
-    server.kill()
+def start_server(request, tmp_path):
+    def start(name):
+        server = Server(name, tmp_path)
+        server.start()
+        request.addfinalizer(server.kill)
+        return server
+
+    return start
+
+
+@pytest.fixture(params=["redis-server", "valkey-server"])
+def server(request, start_server):
+    return start_server(request.param)

@@ -10,10 +10,10 @@ from qd_middleware.cache.settings import CacheSettings
 KEY, OTHER = b"k" * 16, b"o" * 16
 
 
-@pytest.fixture(params=["folder", "server"])
+@pytest.fixture(params=["folder", "redis-server", "valkey-server"])
 async def stores(request, tmp_path):
-    url = request.getfixturevalue("server").url if request.param == "server" else None
-    settings = CacheSettings(url=url, timeout_ms=5000)
+    url = request.param != "folder" and request.getfixturevalue("start_server")(request.param).url
+    settings = CacheSettings(url=url or None, timeout_ms=5000)
     async with open_store(settings, tmp_path) as one, open_store(settings, tmp_path) as other:
         yield one, other
 

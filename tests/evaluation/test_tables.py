@@ -46,6 +46,19 @@ def test_a_table_reads_the_same_however_it_was_saved(saved, text, wanted):
     assert cells(table) == ROWS
 
 
+@pytest.mark.parametrize("delimiter", "\t,;")
+@pytest.mark.parametrize("row", [["a\nb", "1"], ["1", 'say "a"\nor\nb'], ["a\nb", "c\nd"]])
+def test_a_spreadsheets_cell_may_hold_line_breaks(saved, delimiter, row):
+    text, rows = io.StringIO(), [row, ["2", "last"]]
+    csv.writer(text, delimiter=delimiter).writerows([["id", "query"], *rows])
+    assert cells(read_table(saved(text.getvalue()), ["id"], ["query"])) == rows
+
+
+def test_stray_quotes_in_a_tsv_do_not_join_its_rows(saved):
+    table = read_table(saved('id\tquery\n1\t"wind\n2\tscreen 27"\n3\t"sun\n'))
+    assert cells(table) == [["1", '"wind'], ["2", 'screen 27"'], ["3", '"sun']]
+
+
 def test_gzip_is_read(saved):
     path = saved(gzip.compress("1\twind, cost of\n2\tcafé\n".encode()), "table.tsv.gz")
     assert cells(read_table(path, ["id"])) == ROWS

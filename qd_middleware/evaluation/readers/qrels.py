@@ -9,8 +9,9 @@ import msgspec
 
 from qd_middleware.cluster.messages import Json
 from qd_middleware.errors import QdError
+from qd_middleware.evaluation.readers.cells import Row
 from qd_middleware.evaluation.readers.records import DOCUMENT_ID, TOPIC_ID, identifier, required
-from qd_middleware.evaluation.readers.table import Row, Table, find_name, parse_number, read_table
+from qd_middleware.evaluation.readers.table import Table, find_name, parse_number, read_table
 from qd_middleware.evaluation.readers.text import json_records, peek, read_lines
 from qd_middleware.evaluation.template import fill, first_text
 

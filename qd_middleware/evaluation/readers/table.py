@@ -1,32 +1,20 @@
 """Delimited tables, as programs and spreadsheets save them."""
 
-import csv
 import math
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
 
 from qd_middleware.errors import QdError
-from qd_middleware.evaluation.readers.text import LONGEST_LINE, Lines, read_lines
+from qd_middleware.evaluation.readers.cells import Row, rows_of
+from qd_middleware.evaluation.readers.text import Lines, read_lines
 
 _DELIMITERS = "\t,;|"
 _LINES_TO_LOOK_AT = 50
-_MOST_LINES_IN_A_ROW = 1000
-_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
-_GUARDED = ("'=", "'+", "'-", "'@")
-
-csv.field_size_limit(LONGEST_LINE)
-
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-    """Stripped. Under a header, padded to its width."""
 
 
 @dataclass(frozen=True)
@@ -63,11 +51,13 @@ def read_table(
     lines = read_lines(path) if lines is None else lines
     lines = (each for each in lines if not re.fullmatch(r"sep=.", each[1]))
     head = list(islice(lines, _LINES_TO_LOOK_AT))
-    samples = {each: [row for row in _rows(iter(head), each) if row.cells] for each in _DELIMITERS}
+    samples = {
+        each: [row for row in rows_of(iter(head), each) if row.cells] for each in _DELIMITERS
+    }
     ranked = sorted(_DELIMITERS, key=lambda each: _fit(samples[each], each), reverse=True)
     found = ((each, row) for each in ranked if (row := _header(samples[each], wanted)))
     delimiter, header = next(found, (ranked[0], Row(0, [])))
-    rows = _under(path, header, _rows(chain(head, lines), delimiter), ragged, lenient)
+    rows = _under(path, header, rows_of(chain(head, lines), delimiter), ragged, lenient)
     return Table(path, header.cells, rows, delimiter)
 
 
@@ -139,55 +129,3 @@ def _under(
         if row.cells:
             row.cells.extend([""] * (width - len(row.cells)))
         yield row
-
-
-def _rows(lines: Lines, delimiter: str) -> Iterator[Row]:
-    for number, raw in _tabbed(lines) if delimiter == "\t" else _quoted(lines, delimiter):
-        cells = [cell[1:] if cell.startswith(_GUARDED) else cell for cell in map(str.strip, raw)]
-        if any(cells) or not raw:
-            yield Row(number, cells)
-
-
-def _tabbed(lines: Lines) -> Iterator[tuple[int, list[str]]]:
-    """Most TSV is unquoted, and a query may well open a quote that it never closes."""
-    for number, line in lines:
-        cells = line.split("\t")
-        if '"' in line:
-            always = len(cells) > 1 and line.startswith('"') and all(map(_QUOTED.fullmatch, cells))
-            cells = [_unquoted(cell, always) for cell in cells]
-        yield number, cells
-
-
-def _unquoted(cell: str, always: bool) -> str:
-    """Quotes that no writer would have needed are the user's own: a phrase."""
-    quoted = _QUOTED.fullmatch(cell)
-    if quoted and (always or re.search('[",]', quoted[1])):
-        return quoted[1].replace('""', '"')
-    return cell
-
-
-def _quoted(lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """A row whose quoting is broken has no cells, and the lines after its first are read again."""
-    again: deque[tuple[int, str]] = deque()
-    taken: list[tuple[int, str]] = []
-
-    def following() -> tuple[int, str] | None:
-        return again.popleft() if again else next(lines, None)
-
-    def texts(first: str) -> Iterator[str]:
-        yield (first if first.count('"') % 2 else first.rstrip(" ")) + "\n"
-        while len(taken) < _MOST_LINES_IN_A_ROW and (more := following()):
-            taken.append(more)
-            yield more[1] + "\n"
-
-    for number, line in iter(following, None):
-        if '"' not in line:
-            yield number, line.split(delimiter)
-            continue
-        reader = csv.reader(texts(line), delimiter=delimiter, skipinitialspace=True, strict=True)
-        try:
-            yield number, next(reader)
-        except csv.Error:
-            again.extendleft(reversed(taken))
-            yield number, []
-        taken.clear()

@@ -9,8 +9,9 @@ from itertools import chain, islice
 from pathlib import Path
 
 from qd_middleware.errors import QdError
+from qd_middleware.evaluation.readers.cells import Row
 from qd_middleware.evaluation.readers.records import DOCUMENT_ID
-from qd_middleware.evaluation.readers.table import Row, Table, find_name, parse_number, read_table
+from qd_middleware.evaluation.readers.table import Table, find_name, parse_number, read_table
 from qd_middleware.evaluation.readers.text import Lines
 from qd_middleware.evaluation.replay.entries import BadLine, Click, Entry, Skipped, typed
 
