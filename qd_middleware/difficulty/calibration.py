@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Iterable, Sequence
 
 from qd_middleware.cluster.offline import checked, search_request
+from qd_middleware.concurrency import mapped
 from qd_middleware.difficulty.model import medians
 from qd_middleware.difficulty.observation import Observation, observe
 from qd_middleware.difficulty.profile import Calibration
@@ -55,18 +56,21 @@ async def observe_all(
     advance: Callable[[int], object] = lambda count: None,
 ) -> list[Observation | None]:
     """None for a search that the proxy would not inspect, or that the cluster refuses."""
-    observations: list[Observation | None] = []
-    for body in bodies:
+    assessed: list[bool] = []
+
+    async def attempt(body: dict[str, object]) -> Observation | None:
+        request, observation = search_request(index, body), None
         try:
-            case = pipeline.case(search_request(index, body), trusting=True)
-            observations.append(await observe(case, predictors))
+            observation = await observe(pipeline.case(request, trusting=True), predictors)
         except QdError as error:
-            observations.append(None)
-            if len(observations) == FEWEST_QUERIES and not any(observations):
-                checked(await pipeline.transport.send(search_request(index, body)))
+            if len(assessed) == FEWEST_QUERIES - 1 and not any(assessed):
+                checked(await pipeline.transport.send(request))
                 raise QdError(f"None of the first searches could be assessed: {error}") from error
+        assessed.append(observation is not None)
         advance(1)
-    return observations
+        return observation
+
+    return await mapped(attempt, bodies)
 
 
 async def calibrate(

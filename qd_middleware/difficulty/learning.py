@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from qd_middleware.concurrency import AT_ONCE
 from qd_middleware.difficulty.calibration import observe_all
 from qd_middleware.difficulty.definitions import Definition
 from qd_middleware.difficulty.fitting import Judged, fit
@@ -69,7 +70,9 @@ async def learn(
     lookup = Lookup(pipeline.transport, index, None)
     scorer = Scorer(collection.qrels, [measure])
     notices = [*collection.notices, *await lookup.check(collection.qrels)]
-    trial = Trial(pipeline.settings, collection, template, depth_needed([measure]), 1, advance)
+    trial = Trial(
+        pipeline.settings, collection, template, depth_needed([measure]), AT_ONCE, advance
+    )
     scores = []
     for system in systems:
         run = {topic: ids for topic, (ids, _) in (await trial.run(system, lookup)).items()}

@@ -1,6 +1,5 @@
 """One system answering every judged topic, through the proxy's own pipeline."""
 
-import asyncio
 import re
 import time
 from collections.abc import Callable
@@ -8,6 +7,7 @@ from dataclasses import dataclass, field
 
 from qd_middleware.cluster.messages import Json
 from qd_middleware.cluster.offline import checked, search_request
+from qd_middleware.concurrency import mapped
 from qd_middleware.decision import Decision
 from qd_middleware.errors import QdError
 from qd_middleware.evaluation.collection import Collection, examples
@@ -74,24 +74,15 @@ class Trial:
     async def _answer_all(
         self, pipeline: Pipeline, system: System, lookup: Lookup, bodies: dict[str, Json]
     ) -> Answers:
-        answers: Answers = {}
-        waiting = iter(bodies.items())
+        async def answer(topic: str) -> tuple[list[str], Outcome]:
+            try:
+                found = await _answer(pipeline, system.mode, lookup, bodies[topic])
+            except QdError as error:
+                raise QdError(f'Topic "{topic}", system {system.name}: {error}') from error
+            self.advance(1)
+            return found
 
-        async def work() -> None:
-            for topic, body in waiting:
-                try:
-                    answers[topic] = await _answer(pipeline, system.mode, lookup, body)
-                except QdError as error:
-                    raise QdError(f'Topic "{topic}", system {system.name}: {error}') from error
-                self.advance(1)
-
-        try:
-            async with asyncio.TaskGroup() as workers:
-                for _ in range(self.concurrency):
-                    workers.create_task(work())
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
-        return answers
+        return dict(zip(bodies, await mapped(answer, bodies, self.concurrency), strict=True))
 
 
 async def _answer(

@@ -1,10 +1,13 @@
 """The 2019 paper's experiments: how well a forest finds hard queries under each definition."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import msgspec
+from joblib import Parallel, cpu_count, delayed
 
 from qd_middleware.difficulty.definitions import Definition
 from qd_middleware.difficulty.scorecard import Scorecard
@@ -54,36 +57,44 @@ def classify(
     seed: int = 0,
     advance: Callable[[int], object] = lambda count: None,
 ) -> list[Classification]:
-    """`advance` is called for each experiment on each system and measure."""
+    """Experiments run on all cores. `advance` is called for each, on each system and measure."""
     columns = list(observations.features(features).values())
-    found = []
+    assess = delayed(partial(_assess, leave_one_out=leave_one_out, trees=trees, seed=seed))
+    planned, jobs = [], {}
     for measure in measures:
         for system, scores in observations.effectiveness(measure, each_system).items():
             topics = [topic for topic in scores if any(topic in column for column in columns)]
             table = [[column.get(topic, math.nan) for column in columns] for topic in topics]
             groups = [observations.groups.get(topic, topic) for topic in topics]
-            # Experiment 4 often labels the queries exactly as experiment 2 did.
-            done: dict[object, Scorecard] = {}
             for number, definition in experiments:
                 labels = definition.labels([scores[topic] for topic in topics])
                 # The paper resamples in experiments 2 to 4 only.
                 balance = number != 1
-                key, skipped = (balance, *labels), None
-                try:
-                    done[key] = done.get(key) or cross_validate(
-                        table,
-                        labels,
-                        definition.classes,
-                        groups=groups,
-                        leave_one_out=leave_one_out,
-                        balance=balance,
-                        trees=trees,
-                        seed=seed,
-                    )
-                except TooFewQueries as error:
-                    skipped = str(error)
-                found.append(
-                    Classification(measure, system, number, str(definition), done.get(key), skipped)
-                )
-                advance(1)
-    return found
+                # Experiment 4 often labels the queries exactly as experiment 2 did.
+                key = (measure, system, balance, tuple(definition.classes), *labels)
+                jobs[key] = assess(table, labels, definition.classes, groups, balance)
+                planned.append((key, (measure, system, number, str(definition))))
+
+    uses, outcomes = Counter(key for key, _ in planned), {}
+    cores = Parallel(max(1, min(len(jobs), cpu_count())), return_as="generator")
+    for outcome, key in zip(cores(jobs.values()), jobs, strict=True):
+        outcomes[key] = outcome
+        advance(uses[key])
+    return [Classification(*names, *outcomes[key]) for key, names in planned]
+
+
+def _assess(
+    table: Sequence[Sequence[float]],
+    labels: Sequence[str | None],
+    classes: Sequence[str],
+    groups: Sequence[str],
+    balance: bool,
+    **options: Any,
+) -> tuple[Scorecard | None, str | None]:
+    """A scorecard, or why there is none."""
+    try:
+        return cross_validate(
+            table, labels, classes, groups=groups, balance=balance, **options
+        ), None
+    except TooFewQueries as error:
+        return None, str(error)

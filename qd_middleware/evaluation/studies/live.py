@@ -2,6 +2,7 @@
 
 from qd_middleware.cluster.offline import Patient, search_request
 from qd_middleware.cluster.upstream import Upstream
+from qd_middleware.concurrency import AT_ONCE, mapped
 from qd_middleware.errors import QdError
 from qd_middleware.evaluation.collection import Collection, unpadded
 from qd_middleware.evaluation.lookup import Lookup
@@ -34,7 +35,7 @@ async def observe(
         lookup = Lookup(Patient(upstream), index, id_field)
         observed.notices += await lookup.check(collection.qrels)
         with counting("Searching", len(collection.topics)) as advance:
-            trial = Trial(settings, collection, template, depth_needed(measures), 1, advance)
+            trial = Trial(settings, collection, template, depth_needed(measures), AT_ONCE, advance)
             answers = await trial.run(BASELINE, lookup)
         run = {topic: ranking for topic, (ranking, _) in answers.items()}
         observed.add_rankings({index: run}, collection.qrels, measures)
@@ -46,13 +47,18 @@ async def _predict(observed: Observations, names: list[str], trial: Trial, looku
     bodies = await trial.bodies(lookup)
     async with open_pipeline(trial.settings, lookup.transport, offline=True) as pipeline:
         with counting("Predicting", len(bodies)) as advance:
-            for topic, body in bodies.items():
-                request = search_request(lookup.index, body)
+
+            async def predict(topic: str) -> dict[str, float]:
                 try:
-                    values = await pipeline.predict(request, names)
+                    values = await pipeline.predict(
+                        search_request(lookup.index, bodies[topic]), names
+                    )
                 except QdError as error:
                     raise QdError(f'Topic "{topic}" has no predictors: {error}') from error
+                advance(1)
+                return values
+
+            for topic, values in zip(bodies, await mapped(predict, bodies), strict=True):
                 for name, value in values.items():
                     observed.predictors.setdefault(name, {})[unpadded(topic)] = value
-                advance(1)
         observed.notices += pipeline.notices
