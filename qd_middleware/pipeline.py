@@ -3,7 +3,7 @@
 import asyncio
 import dataclasses
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 import msgspec
 import xxhash
@@ -33,8 +33,8 @@ from qd_middleware.routing.router import Router
 from qd_middleware.screening import anticipate
 from qd_middleware.settings import IndexSettings, Settings
 
-_RESCUED_KEPT = 2_000
-_LARGEST_KEPT = 4096
+_RESCUED_KEPT = 1_000
+_LARGEST_KEPT = 2_048  # Bytes. Once read, a request takes some thirty times its size.
 
 
 class Pipeline:
@@ -95,7 +95,7 @@ class Pipeline:
             return [(await self._judge(read(request), request, None, own=reply)).decision]
         return [verdict.decision for verdict in await self._judge_all(items, None)]
 
-    async def predict(self, request: Request, names: Iterable[str]) -> dict[str, float]:
+    async def predict(self, request: Request, names: Collection[str]) -> dict[str, float]:
         return await self.case(request).predict(names)
 
     async def fields(self, index: str) -> tuple[str, ...]:
@@ -127,14 +127,13 @@ class Pipeline:
         if isinstance(search, Abstention):
             raise QdError(f"This request is not a text search that qd reads: {search.reason}.")
         own = self.settings.index.get(self.settings.entry_for(search.index) or "", IndexSettings())
-        case = self._case(search, own)
-        if trusting:
-            case.profile = dataclasses.replace(case.profile, embedder_suits=True)
-        return case
+        return self._case(search, own, trusting)
 
-    def _case(self, search: TextSearch, own: IndexSettings) -> Case:
+    def _case(self, search: TextSearch, own: IndexSettings, trusting: bool = False) -> Case:
         searcher = Searcher(self._cluster, search)
         profile = self.profiles.of(search.index)
+        if trusting:
+            profile = dataclasses.replace(profile, embedder_suits=True)
         return Case(search, own, profile, searcher, self._layouts, self.vectors)
 
     async def _judge_all(
@@ -190,8 +189,7 @@ class Pipeline:
             # A rescue will have to run the search once more, so that time comes off the deadline.
             allowed = max(settings.deadline_ms - own_ms, settings.deadline_ms / 2)
             case.searcher.deadline = started + allowed / 1000
-        case.reply = own
-        await steps.decide(case, mode, self.router, memory, doubtful)
+        await steps.decide(case, mode, self.router, memory, own, doubtful)
 
         decision = case.decision()
         if case.easy and not (decision.route or decision.reason):

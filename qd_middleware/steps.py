@@ -5,9 +5,10 @@ import logging
 import time
 from collections.abc import Sequence
 
+from qd_middleware.cluster.messages import Reply
 from qd_middleware.errors import GiveUp
 from qd_middleware.memory import Memory
-from qd_middleware.predictors.catalogue import PREDICTORS
+from qd_middleware.predictors.catalogue import PREDICTORS, needs_of
 from qd_middleware.predictors.evidence import Need
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.registry import MODES
@@ -18,12 +19,21 @@ _log = logging.getLogger(__name__)
 
 
 async def decide(
-    case: Case, mode: str, router: Router, memory: Memory, doubtful: Sequence[str] | None
+    case: Case,
+    mode: str,
+    router: Router,
+    memory: Memory,
+    own: Reply | None,
+    doubtful: Sequence[str] | None,
 ) -> None:
-    """Fill in the case within its deadline, and fail open. `doubtful` is from `anticipate`."""
+    """Fill in the case within its deadline, and fail open.
+
+    `own` is the reply to the caller's own request, and `doubtful` is what `anticipate` found.
+    """
     deadline, reason = case.searcher.deadline, None
     try:
-        case.glance()
+        if own:
+            case.gatherer.take(own)
         if mode == "auto" and doubtful is not None and settle(case, doubtful, memory):
             return
         async with asyncio.timeout(deadline and deadline - time.monotonic()):
@@ -60,7 +70,7 @@ async def _steps(case: Case, mode: str, router: Router, memory: Memory) -> None:
         names = (*names, "disambiguation")
 
     if case.label is None and not search.unranked:
-        await case.gather(case.profile.model.heads["screen"])
+        await case.evidence(needs_of(*case.profile.model.heads["screen"]))
         screen(case)
         case.easy &= selective and not search.wants_senses
 

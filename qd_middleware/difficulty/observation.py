@@ -1,6 +1,6 @@
 """What is recorded about a query in order to train or calibrate on it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from qd_middleware.predictors.evidence import Floats, Need
@@ -34,7 +34,7 @@ class Observation:
         return order, self.values | prospects(ranking, order, self.cosines)
 
 
-async def observe(case: Case, predictors: Iterable[str]) -> Observation:
+async def observe(case: Case, predictors: Collection[str]) -> Observation:
     values = await case.predict(predictors)
     evidence = await case.evidence(Need.POOL | Need.MEANING)
     ids = [document.id for document in (await case.pool()).documents]

@@ -122,7 +122,7 @@ async def _samples(
     """The best hits for the other words, and hits with words spelled like the suspects."""
     search, searcher = case.search, case.searcher
     searched = [name.partition(".")[0] for name in search.fields if "*" not in name]
-    fields = list(dict.fromkeys([*await case.fields(), *searched]))
+    fields = list(dict.fromkeys([*await case.gatherer.fields(), *searched]))
 
     async def sample(query: Json, size: int) -> _Sample:
         found = await searcher.pool(searcher.visible(query), size, fields)

@@ -116,7 +116,7 @@ async def _best_cosine(case: "Case", relaxed: TextSearch) -> float | None:
     """None where there is no embedder, or it cannot read these documents."""
     if case.vectors is None or not case.profile.embedder_suits:
         return None
-    pool = await case.searcher.pool(relaxed.match_query, _JUDGED_HITS, await case.fields())
+    pool = await case.searcher.pool(relaxed.match_query, _JUDGED_HITS, await case.gatherer.fields())
     texts = [document.text for document in pool.documents if document.text]
     if not readable(relaxed.plain_text, texts, case.vectors.embedder.english_only):
         return None

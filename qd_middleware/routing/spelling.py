@@ -75,12 +75,12 @@ async def _lacking(case: "Case", candidates: Sequence[Word], thorough: bool) -> 
         for word in candidates
         if word.text not in STOP_WORDS
         and (thorough or not _is_common(word.text))
-        and not case.shown(word.text)
+        and not case.gatherer.shown(word.text)
     ]
     probed = not (case.easy or case.search.unranked or case.forced)
     if doubtful and probed and all(_is_common(word.text) for word in doubtful):
         # The pool is about to be fetched anyway, and it vouches for most dictionary words.
-        terms = (await case.evidence(Need.POOL, then=Need.MEANING)).terms
+        terms = (await case.gatherer.evidence(Need.POOL, then=Need.MEANING)).terms
         doubtful = [word for word in doubtful if terms.column(word.text) is None]
     if not doubtful:
         return []
