@@ -1,5 +1,7 @@
 """Scoring rankings through ir_measures, one value a query."""
 
+import ast
+import re
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -9,6 +11,8 @@ import ir_measures
 from qd_middleware.errors import QdError
 
 DEFAULT_MEASURES = ("nDCG@10", "RR@10", "P@10", "R@100", "AP@100")
+_MEASURE = re.compile(r"(\w+)\s*(?:\((.*)\))?\s*(?:@(.+))?")
+_PARAMETER = re.compile(r"(\w+)\s*=")
 
 Scores = dict[str, dict[str, float]]
 """By measure, then by topic."""
@@ -68,13 +72,27 @@ def strictly_descending(ranking: Iterable[str]) -> dict[str, float]:
     return {document: float(len(documents) - rank) for rank, document in enumerate(documents)}
 
 
+def read_measure(name: str) -> Any:
+    """As `ir_measures.parse_measure`, which fails on Python 3.14. Raises `ValueError`."""
+    if not (parts := _MEASURE.fullmatch(name.strip())):
+        raise ValueError("expected a name, then perhaps parameters and a cutoff")
+    if (kind := ir_measures.measures.registry.get(parts[1])) is None:
+        raise ValueError(f"no measure is called {parts[1]}")
+    try:
+        parameters = ast.literal_eval("{" + _PARAMETER.sub(r'"\1":', parts[2] or "") + "}")
+        cutoff = {kind.AT_PARAM: ast.literal_eval(parts[3].strip())} if parts[3] else {}
+        return kind(**parameters | cutoff)
+    except (SyntaxError, ValueError, TypeError) as error:
+        raise ValueError("its parameters must be named, and be plain values") from error
+
+
 def parse_measure(name: str) -> Any:
     try:
-        measure = ir_measures.parse_measure(name)
+        measure = read_measure(name)
         if measure.params.get("cutoff", 1) < 1:
             raise ValueError("the cutoff must be 1 or more")
         ir_measures.evaluator([measure], {"1": {"1": 1}})
-    except (NameError, ValueError, TypeError, AssertionError, KeyError) as error:
+    except (ValueError, TypeError, AssertionError, KeyError) as error:
         cause = " ".join(str(error).split()).rstrip(".")
         raise QdError(
             f'Cannot use the measure "{name}" ({cause}). Write it as ir_measures does: nDCG@10, '

@@ -3,6 +3,7 @@
 import io
 from math import log2
 
+import ir_measures
 import pytest
 import pytrec_eval
 from hypothesis import given
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from qd_middleware.errors import QdError
-from qd_middleware.evaluation.measures import Scorer, depth_needed
+from qd_middleware.evaluation.measures import Scorer, depth_needed, read_measure
 from qd_middleware.evaluation.readers.runs import read_run
 from qd_middleware.evaluation.significance import holm, interval, paired_t_test
 from qd_middleware.evaluation.trec import format_qrels, format_run, restored
@@ -60,7 +61,26 @@ def test_one_measures_gains_do_not_leak_into_another():
     assert together["nDCG@10"] == Scorer(qrels).score(run)["nDCG@10"]
 
 
-@pytest.mark.parametrize("name", ["ndcg@", "Quality", "P", "P@0", "P@x", "AP(depth=3)", ""])
+@pytest.mark.parametrize(
+    "measure",
+    [
+        ir_measures.AP,
+        ir_measures.P(rel=2) @ 5,
+        ir_measures.IPrec @ 0.5,
+        ir_measures.RR(judged_only=True, rel=2),
+        ir_measures.nDCG(dcg="exp-log2") @ 10,
+        ir_measures.nDCG(gains={1: 2, 2: 10}) @ 10,
+    ],
+    ids=str,
+)
+def test_a_measure_is_read_as_ir_measures_writes_it(measure):
+    assert read_measure(str(measure)).params == measure.params
+    assert read_measure(f" {measure} ".replace("@", " @ ")) == measure
+
+
+@pytest.mark.parametrize(
+    "name", ["ndcg@", "Quality", "P", "P@0", "P@x", "AP(depth=3)", "P(2)@5", "P(rel=)@5", ""]
+)
 def test_a_wrong_measure_is_refused(name):
     with pytest.raises(QdError, match="Cannot use the measure"):
         Scorer({"q": {"a": 1}}, [name])

@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import ir_measures
 
 from qd_middleware.errors import QdError
 from qd_middleware.evaluation.collection import unpadded
+from qd_middleware.evaluation.measures import read_measure
 from qd_middleware.evaluation.readers.records import TOPIC_ID
 from qd_middleware.evaluation.readers.table import Table, parse_number, read_table
 from qd_middleware.evaluation.readers.text import Lines, peek, read_lines
@@ -55,9 +55,9 @@ def measure_named(name: str) -> str | None:
     """The ir_measures name of "ap", "P@10" or trec_eval's "P_10"; None if it is no measure."""
     for spelling in (name, name.upper(), name.upper().replace("NDCG", "nDCG")):
         try:
-            measure: Any = ir_measures.parse_measure(spelling)
+            measure = read_measure(spelling)
             measure.validate_params()
-        except (NameError, ValueError, TypeError, AssertionError, KeyError):
+        except (ValueError, TypeError, AssertionError, KeyError):
             continue
         return str(measure)
     try:
