@@ -29,7 +29,7 @@ from qd_middleware.evaluation.measures import Scorer
 from qd_middleware.evaluation.template import Template
 from qd_middleware.opening import open_offline
 from qd_middleware.predictors.catalogue import PREDICTORS
-from qd_middleware.settings import Settings
+from qd_middleware.settings import IndexSettings, Settings
 
 BENCHMARK = ("cranfield", "vaswani", "cisi", "nfcorpus", "scifact")
 EVERY = (*BENCHMARK, "med", "time")
@@ -84,6 +84,11 @@ def parser(description: str | None) -> argparse.ArgumentParser:
         help="keeps vectors between runs; its models and calibration are overwritten",
     )
     return options
+
+
+def add_window(options: argparse.ArgumentParser) -> None:
+    default = IndexSettings().window
+    options.add_argument("--window", type=int, default=default, help="default: %(default)s")
 
 
 @dataclass

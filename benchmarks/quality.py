@@ -14,6 +14,7 @@ from benchmarks.bench import (
     Asked,
     Bench,
     Trainer,
+    add_window,
     ask,
     ask_calibrated,
     bench,
@@ -21,7 +22,7 @@ from benchmarks.bench import (
     parser,
 )
 from benchmarks.peers import Peers, Run
-from benchmarks.serving import serving
+from benchmarks.serving import index_tables, serving
 from qd_middleware.difficulty.profile import Profiles
 from qd_middleware.evaluation.collection import Collection, load_collection
 from qd_middleware.evaluation.reports.grid import Grid, print_grids
@@ -111,14 +112,16 @@ def main() -> None:
     options.add_argument(
         "--cross-encoder", metavar="PYTHON", help="an interpreter with torch and transformers"
     )
+    add_window(options)
     chosen = options.parse_args()
     table, untouched = tables = [Table(), Table()]
     with bench(chosen) as prepared:
         trainer = Trainer(prepared)
         for name in EVERY:
             prepared.install(name, trainer.model(without=name))
-        indices = [part for name in EVERY for part in ("--index", name)]
-        with serving(prepared.upstream, *indices, state=prepared.state) as proxy:
+        prepared.settings = prepared.settings.with_every_index(window=chosen.window)
+        config = index_tables(EVERY, chosen.window)
+        with serving(prepared.upstream, state=prepared.state, config=config) as proxy:
             for name in EVERY:
                 measure(prepared, trainer, proxy.url, name, tables)
         for name in EVERY:

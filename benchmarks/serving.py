@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,11 @@ class Serving:
     """The supervisor. The workers are its children."""
     log: Path
     """All that it has printed."""
+
+
+def index_tables(names: Iterable[str], window: int) -> str:
+    """TOML that names these indices."""
+    return "".join(f'[index."{name}"]\nwindow = {window}\n' for name in names)
 
 
 @contextmanager

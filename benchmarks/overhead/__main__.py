@@ -8,11 +8,12 @@ import shutil
 import sys
 import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import uvloop
 
-from benchmarks.bench import BENCHMARK, parser
+from benchmarks.bench import BENCHMARK, add_window, parser
 from benchmarks.overhead import loading, relaying, searching
 from benchmarks.overhead.rig import Line, Rig, open_rig
 from qd_middleware.cluster.engine import local_engine
@@ -50,6 +51,7 @@ def main() -> None:
     arguments.add_argument("--only", default=",".join(BENCHMARK), help="default: %(default)s")
     arguments.add_argument("--seconds", type=float, default=3, help="of each spell of load")
     arguments.add_argument("--queries", type=int, help="use only this many")
+    add_window(arguments)
     options = arguments.parse_args()
     rows = options.rows.split(",")
     if unknown := set(rows) - set(ROWS):
@@ -62,7 +64,7 @@ def main() -> None:
             shutil.copytree(options.state, state)
         upstream = options.upstream or stack.enter_context(local_engine(heap="2g")).url
         with open_rig(upstream, collections, state, options.seconds, options.queries) as rig:
-            lines = uvloop.run(measure(rig, rows))
+            lines = uvloop.run(measure(replace(rig, window=options.window), rows))
     header = ("Path", "Proxy", "Reference", "Result", "Target", "")
     cells = [(x.path, x.proxy, x.reference, x.result, x.target, _VERDICTS[x.met]) for x in lines]
     print_grids(Grid(f"Overhead, on {len(rig.queries)} distinct queries", header, cells))

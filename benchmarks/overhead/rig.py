@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 from elasticsearch import helpers
 
-from benchmarks.serving import Serving, serving
+from benchmarks.serving import Serving, index_tables, serving
 from qd_middleware.cache.warming import warm_index
 from qd_middleware.cluster.messages import Json, Reply, Request, header
 from qd_middleware.cluster.offline import checked, client, search_request
@@ -25,7 +25,7 @@ from qd_middleware.difficulty.model import Model
 from qd_middleware.difficulty.profile import Profiles
 from qd_middleware.evaluation.collection import Collection
 from qd_middleware.evaluation.indexing import MAPPINGS
-from qd_middleware.settings import Settings
+from qd_middleware.settings import IndexSettings, Settings
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,7 @@ class Rig:
     """Each once, in a seeded order that mixes the collections."""
     seconds: float
     """The length of each spell of load."""
+    window: int = IndexSettings().window
 
     @contextmanager
     def serve(self, warm: bool = True, config: str = "") -> Iterator[Serving]:
@@ -97,8 +98,8 @@ class Rig:
         with tempfile.TemporaryDirectory() as folder:
             left_out = shutil.ignore_patterns("decisions*", *(() if warm else ("vectors*",)))
             state = shutil.copytree(self.state, Path(folder, "state"), ignore=left_out)
-            names = ",".join(self.collections)
-            with serving(self.upstream, "--index", names, state=state, config=config) as proxy:
+            config += "\n" + index_tables(self.collections, self.window)
+            with serving(self.upstream, state=state, config=config) as proxy:
                 yield proxy
 
     @asynccontextmanager
