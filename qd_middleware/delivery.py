@@ -47,9 +47,9 @@ class Verdict:
 
 async def deliver(cluster: Cluster, request: Request, verdict: Verdict) -> Answer:
     if (rewritten := verdict.rewritten) is None:
-        return Answer(
-            verdict.own or await cluster.send(request, verdict.search), [verdict.decision]
-        )
+        untouched = verdict.own or await cluster.send(request, verdict.search)
+        return Answer(untouched, [verdict.decision])
+    reply: Reply | None
     try:
         reply, good = await _send_rewritten(cluster, rewritten, verdict)
     except ClusterUnreachable:
@@ -66,7 +66,7 @@ async def deliver(cluster: Cluster, request: Request, verdict: Verdict) -> Answe
 
 async def _send_rewritten(
     cluster: Cluster, search: TextSearch, verdict: Verdict
-) -> tuple[Reply | None, bool]:
+) -> tuple[Reply, bool]:
     """The reply, and whether it is whole."""
     if search.abridged:
         request, floor = search.abridged
