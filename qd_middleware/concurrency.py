@@ -11,15 +11,15 @@ AT_ONCE = 4
 """Searches in flight: enough to overlap the cluster's work with ours, and gentle on a live one."""
 
 
-async def mapped(
-    job: Callable[[Item], Awaitable[Result]], items: Iterable[Item], at_once: int = AT_ONCE
-) -> list[Result]:
-    """The results, in the order of the items. The first error stops the rest, and is raised."""
-    waiting, results = enumerate(items), dict[int, Result]()
+async def for_each(
+    job: Callable[[Item], Awaitable[None]], items: Iterable[Item], at_once: int
+) -> None:
+    """Items are taken as they are needed. The first error stops the rest, and is raised."""
+    waiting = iter(items)
 
     async def work() -> None:
-        for place, item in waiting:
-            results[place] = await job(item)
+        for item in waiting:
+            await job(item)
 
     try:
         async with asyncio.TaskGroup() as workers:
@@ -27,4 +27,17 @@ async def mapped(
                 workers.create_task(work())
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
+
+
+async def mapped(
+    job: Callable[[Item], Awaitable[Result]], items: Iterable[Item], at_once: int = AT_ONCE
+) -> list[Result]:
+    """As `for_each`, with the results in the order of the items."""
+    results: dict[int, Result] = {}
+
+    async def keep(placed: tuple[int, Item]) -> None:
+        place, item = placed
+        results[place] = await job(item)
+
+    await for_each(keep, enumerate(items), at_once)
     return [results[place] for place in range(len(results))]

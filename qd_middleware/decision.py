@@ -6,7 +6,7 @@ from urllib.parse import quote
 import msgspec
 
 from qd_middleware.cluster.messages import Headers, Reply
-from qd_middleware.request.plan import Plan
+from qd_middleware.request.plan import UNCHANGED, Plan
 
 
 class Sense(msgspec.Struct, frozen=True):
@@ -32,7 +32,7 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
     """The strategies applied. Empty when the search passed."""
     reason: str | None = None
     """Why the pipeline abstained or fell back."""
-    plan: Plan = Plan()
+    plan: Plan = UNCHANGED
     senses: tuple[Sense, ...] = ()
     notes: dict[str, str] = {}
     """Each strategy's account of what it did, and the router's."""

@@ -3,6 +3,7 @@
 from typing import TypeVar
 
 import msgspec
+from propcache.api import cached_property
 
 from qd_middleware.cluster.messages import Reply
 from qd_middleware.request.abstention import Unreadable
@@ -92,10 +93,13 @@ class Shown:
                     return True
         return False
 
+    @cached_property
+    def _body(self) -> bytes:
+        return inflated(self._reply.headers, self._reply.body, _LARGEST_REPLY)
+
     def _text(self, length: int) -> bytes:
         if length not in self._texts:
-            body = inflated(self._reply.headers, self._reply.body, _LARGEST_REPLY)
-            sources = body[:length].partition(b'"_source"')[2]
+            sources = self._body[:length].partition(b'"_source"')[2]
             hits = sources.partition(b'"aggregations"')[0].partition(b'"suggest"')[0]
             self._texts[length] = hits.lower()
         return self._texts[length]

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from qd_middleware.cluster.messages import Json, Reply, Request, Transport
 from qd_middleware.cluster.offline import BUSY, checked, search_request
+from qd_middleware.concurrency import for_each
 from qd_middleware.decision import Decision
 from qd_middleware.errors import ClusterUnreachable, QdError
 from qd_middleware.evaluation.lookup import Lookup, whole_hits
@@ -71,31 +72,25 @@ class Sender:
     _templates: dict[str, Template] = field(default_factory=dict)
 
     async def send_all(self, ledger: Ledger, pace: Pace, advance: Callable[[int], None]) -> None:
-        waiting = ledger.waiting()
         next_start = 0.0
 
-        async def work() -> None:
+        async def send(waiting: tuple[bytes, Distinct]) -> None:
             nonlocal next_start
-            for key, search in waiting:
-                if pace.rate:
-                    start = max(next_start, time.monotonic())
-                    next_start = start + 1 / pace.rate
-                    await asyncio.sleep(start - time.monotonic())
-                try:
-                    outcome = await self._outcome(search)
-                except (ClusterUnreachable, Refused):
-                    raise
-                except QdError as error:
-                    outcome = Outcome(error=str(error))
-                ledger.keep(key, outcome)
-                advance(1)
+            key, search = waiting
+            if pace.rate:
+                start = max(next_start, time.monotonic())
+                next_start = start + 1 / pace.rate
+                await asyncio.sleep(start - time.monotonic())
+            try:
+                outcome = await self._outcome(search)
+            except (ClusterUnreachable, Refused):
+                raise
+            except QdError as error:
+                outcome = Outcome(error=str(error))
+            ledger.keep(key, outcome)
+            advance(1)
 
-        try:
-            async with asyncio.TaskGroup() as workers:
-                for _ in range(pace.concurrency):
-                    workers.create_task(work())
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        await for_each(send, ledger.waiting(), pace.concurrency)
 
     async def _outcome(self, search: Distinct) -> Outcome:
         lookup = Lookup(self.transport, search.index, self.id_field)
