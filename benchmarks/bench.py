@@ -15,21 +15,21 @@ import numpy as np
 import platformdirs
 from msgspec.structs import replace
 
-from qd_middleware.cache.warming import warm_index
-from qd_middleware.cluster.engine import local_engine
-from qd_middleware.cluster.offline import client
-from qd_middleware.cluster.settings import UpstreamSettings
-from qd_middleware.difficulty.calibration import calibrate, drawn_queries, observe_all
-from qd_middleware.difficulty.fitting import Judged, fit
+from qd_middleware.cluster.template import Template
+from qd_middleware.config.settings import IndexSettings, Settings
+from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.datasets.collection import Collection, load_collection
 from qd_middleware.difficulty.model import Model, medians
 from qd_middleware.difficulty.profile import Calibration, Profiles
-from qd_middleware.evaluation.collection import Collection, load_collection
-from qd_middleware.evaluation.indexing import index_documents
 from qd_middleware.evaluation.measures import Scorer
-from qd_middleware.evaluation.template import Template
-from qd_middleware.opening import open_offline
+from qd_middleware.http.offline import client
+from qd_middleware.indexing.loading import index_documents
+from qd_middleware.indexing.warming import warm_index
+from qd_middleware.local.engine import local_engine
+from qd_middleware.pipeline.factory import open_offline
 from qd_middleware.predictors.catalogue import PREDICTORS
-from qd_middleware.settings import IndexSettings, Settings
+from qd_middleware.training.calibration import calibrate, drawn_queries, observe_all
+from qd_middleware.training.fitting import Judged, fit
 
 BENCHMARK = ("cranfield", "vaswani", "cisi", "nfcorpus", "scifact")
 EVERY = (*BENCHMARK, "med", "time")

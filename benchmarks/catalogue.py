@@ -9,14 +9,14 @@ from contextlib import ExitStack
 
 from benchmarks.bench import ask
 from benchmarks.serving import serving
-from qd_middleware.cache.warming import warm_index
-from qd_middleware.cluster.engine import local_engine
-from qd_middleware.cluster.offline import client
-from qd_middleware.cluster.settings import UpstreamSettings
-from qd_middleware.evaluation.indexing import index_documents
-from qd_middleware.evaluation.readers.documents import Document
-from qd_middleware.language.words import words
-from qd_middleware.settings import Settings
+from qd_middleware.config.settings import Settings
+from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.datasets.documents import Document
+from qd_middleware.http.offline import client
+from qd_middleware.indexing.loading import index_documents
+from qd_middleware.indexing.warming import warm_index
+from qd_middleware.local.engine import local_engine
+from qd_middleware.text.words import words
 
 _BRANDS = "Norvik Altera Brightway Kestrel Oakline Zenpo Harbor Maple Voltix Summit Lumo Falcon"
 _COLOURS = "black white red navy grey green oak walnut silver brass"

@@ -22,12 +22,12 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from qd_middleware.cluster.offline import client
-from qd_middleware.cluster.settings import UpstreamSettings
-from qd_middleware.evaluation.collection import Collection, load_collection
-from qd_middleware.evaluation.reports.grid import Grid, print_grids
-from qd_middleware.evaluation.reports.spreadsheet import write_csv
+from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.datasets.collection import Collection, load_collection
 from qd_middleware.evaluation.trec import format_qrels
+from qd_middleware.http.offline import client
+from qd_middleware.reporting.spreadsheet import write_csv
+from qd_middleware.reporting.table import Grid, print_grids
 
 COMMANDS = ("index", "calibrate", "train", "study", "analyze", "eval", "api")
 

@@ -22,16 +22,16 @@ from urllib.parse import unquote
 import urllib3
 
 from benchmarks.serving import serving
-from qd_middleware.cluster.offline import client
-from qd_middleware.cluster.settings import UpstreamSettings
-from qd_middleware.evaluation.collection import Collection, load_collection
-from qd_middleware.evaluation.indexing import index_documents
+from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.datasets.collection import Collection, load_collection
+from qd_middleware.datasets.documents import Document
 from qd_middleware.evaluation.measures import Scorer
-from qd_middleware.evaluation.readers.documents import Document
-from qd_middleware.evaluation.reports.grid import Grid, print_grids
 from qd_middleware.evaluation.significance import paired_t_test
-from qd_middleware.language import wordnet
-from qd_middleware.language.words import content_words, stem
+from qd_middleware.http.offline import client
+from qd_middleware.indexing.loading import index_documents
+from qd_middleware.reporting.table import Grid, print_grids
+from qd_middleware.text import wordnet
+from qd_middleware.text.words import content_words, stem
 
 # None of these pairs had a part in setting the strategy's constants.
 PAIRS = ("vaswani+nfcorpus", "cranfield+time", "cisi+med", "vaswani+scifact")

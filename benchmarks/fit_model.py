@@ -6,7 +6,7 @@ import msgspec
 
 import qd_middleware
 from benchmarks.bench import Trainer, bench, parser
-from qd_middleware.files import write_atomically
+from qd_middleware.util.files import write_atomically
 
 
 def main() -> None:

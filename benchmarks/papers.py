@@ -10,18 +10,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 
-from qd_middleware.evaluation.readers.qrels import read_qrels
-from qd_middleware.evaluation.readers.table import read_table
-from qd_middleware.evaluation.readers.topics import read_topics
-from qd_middleware.evaluation.reports.grid import Grid, print_grids
-from qd_middleware.evaluation.studies.correlation import Correlation, correlate
-from qd_middleware.evaluation.studies.design import Design
-from qd_middleware.evaluation.studies.grids import classification_grids, name_of, percent
-from qd_middleware.evaluation.studies.observations import MEAN, Observations
-from qd_middleware.evaluation.studies.report import conduct
-from qd_middleware.language.morphology import morphemes
-from qd_middleware.language.words import STOP_WORDS, words
+from qd_middleware.datasets.qrels import read_qrels
+from qd_middleware.datasets.table import read_table
+from qd_middleware.datasets.topics import read_topics
 from qd_middleware.predictors.linguistic import FEATURES
+from qd_middleware.reporting.table import Grid, print_grids
+from qd_middleware.studies.correlation import Correlation, correlate
+from qd_middleware.studies.design import Design
+from qd_middleware.studies.observations import MEAN, Observations
+from qd_middleware.studies.report import conduct
+from qd_middleware.studies.tables import classification_grids, name_of, percent
+from qd_middleware.text.morphology import morphemes
+from qd_middleware.text.words import STOP_WORDS, words
 
 # Mothe and Tanguy (2005), for precision: table 2, then table 3's SYNTDIST with its p-value.
 PUBLISHED_2005 = {

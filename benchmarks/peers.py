@@ -12,13 +12,13 @@ import numpy as np
 import xxhash
 
 from benchmarks.bench import Bench
-from qd_middleware.cluster.messages import Json
-from qd_middleware.cluster.offline import client
-from qd_middleware.files import write_atomically
-from qd_middleware.language.embedder import unpack
-from qd_middleware.language.fields import document_text
-from qd_middleware.language.words import content_words, stem
-from qd_middleware.opening import open_offline
+from qd_middleware.embedding.embedder import unpack
+from qd_middleware.http.offline import client
+from qd_middleware.pipeline.factory import open_offline
+from qd_middleware.text.fields import document_text
+from qd_middleware.text.words import content_words, stem
+from qd_middleware.util.files import write_atomically
+from qd_middleware.util.json_types import Json
 
 Run = dict[str, list[str]]
 

@@ -23,15 +23,15 @@ from benchmarks.bench import (
     parser,
 )
 from benchmarks.serving import serving
-from qd_middleware.cluster.offline import search_request
-from qd_middleware.difficulty.definitions import parse_definition
+from qd_middleware.datasets.collection import load_collection
 from qd_middleware.difficulty.model import Model
-from qd_middleware.difficulty.training import fit_forest
-from qd_middleware.evaluation.collection import load_collection
-from qd_middleware.evaluation.reports.grid import Grid, print_grids
-from qd_middleware.opening import open_offline
+from qd_middleware.http.offline import search_request
+from qd_middleware.pipeline.factory import open_offline
 from qd_middleware.predictors.catalogue import PAPER_2019, PREDICTORS
 from qd_middleware.predictors.evidence import Need
+from qd_middleware.reporting.table import Grid, print_grids
+from qd_middleware.training.definitions import parse_definition
+from qd_middleware.training.random_forest import fit_forest
 
 _QUARTILES = parse_definition("percentile:25,50,75")
 _PAPER = "2019 paper's forest, trained on the collection"

@@ -23,9 +23,9 @@ from benchmarks.bench import (
 )
 from benchmarks.peers import Peers, Run
 from benchmarks.serving import index_tables, serving
+from qd_middleware.datasets.collection import Collection, load_collection
 from qd_middleware.difficulty.profile import Profiles
-from qd_middleware.evaluation.collection import Collection, load_collection
-from qd_middleware.evaluation.reports.grid import Grid, print_grids
+from qd_middleware.reporting.table import Grid, print_grids
 
 _DEFAULT = "auto, calibrated on queries"
 

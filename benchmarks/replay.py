@@ -18,13 +18,13 @@ from pathlib import Path
 import uvloop
 
 from benchmarks.serving import serving
-from qd_middleware.cluster.messages import header
-from qd_middleware.cluster.offline import checked, search_request
-from qd_middleware.cluster.settings import UpstreamSettings
-from qd_middleware.cluster.upstream import Upstream
-from qd_middleware.evaluation.replay.log import query_texts
-from qd_middleware.evaluation.reports.grid import Grid, print_grids
-from qd_middleware.evaluation.template import Template
+from qd_middleware.cluster.template import Template
+from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.http.messages import header
+from qd_middleware.http.offline import checked, search_request
+from qd_middleware.http.upstream import Upstream
+from qd_middleware.replay.log import query_texts
+from qd_middleware.reporting.table import Grid, print_grids
 
 CONCURRENCY = 4
 

@@ -27,20 +27,20 @@ import uvloop
 
 from benchmarks.serving import serving
 from qd_middleware.cache.embedded import VECTORS
-from qd_middleware.cache.opening import open_shared
-from qd_middleware.cluster.messages import Reply, Request, header
-from qd_middleware.cluster.offline import checked, client, search_request
-from qd_middleware.cluster.settings import UpstreamSettings
-from qd_middleware.cluster.upstream import Upstream
-from qd_middleware.evaluation.collection import load_documents
-from qd_middleware.evaluation.indexing import index_documents
-from qd_middleware.evaluation.readers.documents import Document
-from qd_middleware.evaluation.replay.log import query_texts
-from qd_middleware.evaluation.reports.grid import Grid, print_grids
-from qd_middleware.language.words import words
-from qd_middleware.opening import open_offline
-from qd_middleware.progress import counting
-from qd_middleware.settings import Settings
+from qd_middleware.cache.factory import open_shared
+from qd_middleware.config.settings import Settings
+from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.datasets.collection import load_documents
+from qd_middleware.datasets.documents import Document
+from qd_middleware.http.messages import Reply, Request, header
+from qd_middleware.http.offline import checked, client, search_request
+from qd_middleware.http.upstream import Upstream
+from qd_middleware.indexing.loading import index_documents
+from qd_middleware.pipeline.factory import open_offline
+from qd_middleware.replay.log import query_texts
+from qd_middleware.reporting.table import Grid, print_grids
+from qd_middleware.text.words import words
+from qd_middleware.util.progress import counting
 
 WORDS_PER_DOCUMENT = 24
 RARE_SHARE = 0.02

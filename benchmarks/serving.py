@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from qd_middleware.errors import QdError
-from qd_middleware.processes import tethered
+from qd_middleware.util.errors import QdError
+from qd_middleware.util.processes import tethered
 
 _START_SECONDS = 120
 

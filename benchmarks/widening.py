@@ -8,9 +8,9 @@ import urllib3
 
 from benchmarks.bench import BENCHMARK, Bench, bench, parser
 from benchmarks.serving import serving
+from qd_middleware.datasets.topics import read_topics
 from qd_middleware.evaluation.measures import Scorer
-from qd_middleware.evaluation.readers.topics import read_topics
-from qd_middleware.evaluation.reports.grid import Grid, print_grids
+from qd_middleware.reporting.table import Grid, print_grids
 
 UNRELATED = {
     "cranfield": "nfcorpus",

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from qd_middleware.api import Middleware, Result
-    from qd_middleware.decision import Decision
-    from qd_middleware.errors import QdError
     from qd_middleware.predictors.linguistic import analyze
     from qd_middleware.routing.case import Case
-    from qd_middleware.routing.registry import register_strategy
+    from qd_middleware.routing.decision import Decision
     from qd_middleware.routing.strategy import Proposal, Stage, Strategy
+    from qd_middleware.strategies.registry import register_strategy
+    from qd_middleware.util.errors import QdError
 
 __all__ = [
     "Case",
@@ -30,11 +30,11 @@ __all__ = [
 
 _MODULES = {
     "api": ("Middleware", "Result"),
-    "decision": ("Decision",),
-    "errors": ("QdError",),
+    "routing.decision": ("Decision",),
+    "util.errors": ("QdError",),
     "predictors.linguistic": ("analyze",),
     "routing.case": ("Case",),
-    "routing.registry": ("register_strategy",),
+    "strategies.registry": ("register_strategy",),
     "routing.strategy": ("Proposal", "Stage", "Strategy"),
 }
 

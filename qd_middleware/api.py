@@ -11,17 +11,18 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from msgspec.structs import replace
 from threadpoolctl import ThreadpoolController
 
-from qd_middleware.cluster.borrowed import Borrowed
-from qd_middleware.cluster.messages import Json, Request, Transport
-from qd_middleware.cluster.offline import Patient, checked, search_request
-from qd_middleware.cluster.upstream import Upstream
-from qd_middleware.decision import Decision
-from qd_middleware.errors import QdError
-from qd_middleware.evaluation.template import Template, choose_template
-from qd_middleware.explanation import Explanation, explain
-from qd_middleware.opening import open_pipeline
-from qd_middleware.pipeline import Pipeline
-from qd_middleware.settings import Settings, read_settings
+from qd_middleware.cluster.template import Template, choose_template
+from qd_middleware.config.settings import Settings, read_settings
+from qd_middleware.http.client_transport import ClientTransport
+from qd_middleware.http.messages import Request, Transport
+from qd_middleware.http.offline import RetryingTransport, checked, search_request
+from qd_middleware.http.upstream import Upstream
+from qd_middleware.pipeline.explanation import Explanation, explain
+from qd_middleware.pipeline.factory import open_pipeline
+from qd_middleware.pipeline.pipeline import Pipeline
+from qd_middleware.routing.decision import Decision
+from qd_middleware.util.errors import QdError
+from qd_middleware.util.json_types import Json
 
 if TYPE_CHECKING:
     from qd_middleware.evaluation.report import Report
@@ -122,7 +123,7 @@ class Middleware:
         template: Mapping[str, Any] | None = None,
     ) -> "Report":
         """What `qd eval` reports. `template` is a search body with "{{query}}" for the text."""
-        from qd_middleware.evaluation.collection import load_collection
+        from qd_middleware.datasets.collection import load_collection
         from qd_middleware.evaluation.experiment import evaluate
 
         files = [Path(file) if file else None for file in (topics, qrels)]
@@ -156,9 +157,9 @@ class Middleware:
             nodes = replace(self._settings.upstream, urls=(cluster,))
             self._settings = replace(self._settings, upstream=nodes)
             upstream = await self._stack.enter_async_context(Upstream(nodes))
-            transport = upstream if live else Patient(upstream)
+            transport = upstream if live else RetryingTransport(upstream)
         else:
-            transport = Borrowed(cluster)
+            transport = ClientTransport(cluster)
         # The pipeline cannot see a client's credentials, so its decisions must not be shared.
         pipeline = open_pipeline(self._settings, transport, offline=not live, private=True)
         return await self._stack.enter_async_context(pipeline)

@@ -19,9 +19,9 @@ from typing import Any
 import nltk
 from nltk.corpus import wordnet
 
-from qd_middleware.files import write_atomically
-from qd_middleware.language.wordnet import TABLES
-from qd_middleware.language.words import stem, words
+from qd_middleware.text.wordnet import TABLES
+from qd_middleware.text.words import stem, words
+from qd_middleware.util.files import write_atomically
 
 
 def write(name: str, rows: Iterable[tuple[str, Iterable[str]]]) -> None:

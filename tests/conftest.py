@@ -11,7 +11,7 @@ import pytest
 from opensearchpy import OpenSearch, helpers
 
 import qd_middleware
-from qd_middleware.cluster.engine import DEFAULT_VERSION, local_engine
+from qd_middleware.local.engine import DEFAULT_VERSION, local_engine
 
 SAMPLE = Path(qd_middleware.__file__).parent / "data" / "sample"
 

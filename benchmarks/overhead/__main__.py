@@ -16,10 +16,10 @@ import uvloop
 from benchmarks.bench import BENCHMARK, add_window, parser
 from benchmarks.overhead import loading, relaying, searching
 from benchmarks.overhead.rig import Line, Rig, open_rig
-from qd_middleware.cluster.engine import local_engine
-from qd_middleware.errors import QdError
-from qd_middleware.evaluation.collection import load_collection
-from qd_middleware.evaluation.reports.grid import Grid, print_grids
+from qd_middleware.datasets.collection import load_collection
+from qd_middleware.local.engine import local_engine
+from qd_middleware.reporting.table import Grid, print_grids
+from qd_middleware.util.errors import QdError
 
 ROWS = {
     "relay": relaying.relay,

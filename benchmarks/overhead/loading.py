@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.overhead.rig import Caller, Line, Query, Rig, Timed, watching_memory
 from benchmarks.overhead.searching import pairs
-from qd_middleware.errors import ClusterUnreachable
+from qd_middleware.util.errors import ClusterUnreachable
 
 # These rows need more searches than there are queries, so decisions are forgotten at once.
 _FORGETFUL = "[cache]\ndecision_seconds = 0.001"

@@ -16,10 +16,10 @@ from urllib.parse import urlsplit
 
 from benchmarks.overhead.rig import Caller, Line, Rig, scratch_index, watching_memory
 from benchmarks.serving import serving
-from qd_middleware.cluster.messages import Request
-from qd_middleware.cluster.offline import checked
-from qd_middleware.errors import QdError
-from qd_middleware.processes import free_port, tethered
+from qd_middleware.http.messages import Request
+from qd_middleware.http.offline import checked
+from qd_middleware.util.errors import QdError
+from qd_middleware.util.processes import free_port, tethered
 
 _ROUNDS = 3
 _NDJSON = (("Content-Type", "application/x-ndjson"),)

@@ -16,16 +16,17 @@ import psutil
 from elasticsearch import helpers
 
 from benchmarks.serving import Serving, index_tables, serving
-from qd_middleware.cache.warming import warm_index
-from qd_middleware.cluster.messages import Json, Reply, Request, header
-from qd_middleware.cluster.offline import checked, client, search_request
-from qd_middleware.cluster.settings import UpstreamSettings
-from qd_middleware.cluster.upstream import Upstream
+from qd_middleware.config.settings import IndexSettings, Settings
+from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.datasets.collection import Collection
 from qd_middleware.difficulty.model import Model
 from qd_middleware.difficulty.profile import Profiles
-from qd_middleware.evaluation.collection import Collection
-from qd_middleware.evaluation.indexing import MAPPINGS
-from qd_middleware.settings import IndexSettings, Settings
+from qd_middleware.http.messages import Reply, Request, header
+from qd_middleware.http.offline import checked, client, search_request
+from qd_middleware.http.upstream import Upstream
+from qd_middleware.indexing.loading import MAPPINGS
+from qd_middleware.indexing.warming import warm_index
+from qd_middleware.util.json_types import Json
 
 
 @dataclass(frozen=True)

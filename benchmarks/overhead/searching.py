@@ -11,9 +11,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from benchmarks.overhead.rig import Caller, Line, Query, Rig, Timed, engine_cpu_ms
+from qd_middleware.config.settings import EmbedderSettings, IndexSettings
+from qd_middleware.embedding.embedder import Embedder
 from qd_middleware.evaluation.measures import Scorer
-from qd_middleware.language.embedder import Embedder
-from qd_middleware.settings import EmbedderSettings, IndexSettings
 
 _RERANKED_QUERIES = 25
 _COLD_QUERIES = 250

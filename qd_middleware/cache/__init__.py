@@ -1,1 +1,1 @@
-"""Where vectors and page decisions are kept, for all workers or all replicas."""
+"""Key-value stores for vectors and decisions."""

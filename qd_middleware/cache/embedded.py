@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from qd_middleware.cache.settings import CacheSettings
 from qd_middleware.cache.table import Busy, Table
+from qd_middleware.config.cache import CacheSettings
 
 # The format's version is in the names, so two releases can run side by side during an upgrade.
 VECTORS = Path("cache", "vectors-v1")

@@ -14,7 +14,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError as ConnectionLost
 
 from qd_middleware.cache.store import CacheFault
-from qd_middleware.errors import QdError
+from qd_middleware.util.errors import QdError
 
 # The number is the format's version.
 _VECTOR = b"qd:1:v:"

@@ -4,8 +4,8 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from qd_middleware.cache.recent import Recent
-from qd_middleware.errors import QdError
+from qd_middleware.util.errors import QdError
+from qd_middleware.util.ttl_cache import TTLCache
 
 
 class CacheFault(QdError):
@@ -34,8 +34,8 @@ class Store(Protocol):
 
 class MemoryStore:
     def __init__(self) -> None:
-        self._vectors: Recent[bytes, bytes] = Recent(50_000)
-        self._decisions: Recent[bytes, tuple[float, bytes]] = Recent(10_000)
+        self._vectors: TTLCache[bytes, bytes] = TTLCache(50_000)
+        self._decisions: TTLCache[bytes, tuple[float, bytes]] = TTLCache(10_000)
 
     async def vectors(self, keys: Sequence[bytes]) -> list[bytes | None]:
         return [self._vectors.get(key) for key in keys]

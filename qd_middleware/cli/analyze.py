@@ -9,7 +9,7 @@ import typer
 
 from qd_middleware.cli.collection_options import TopicField, Topics
 from qd_middleware.cli.options import AsJson, Config, State, load_settings, print_json
-from qd_middleware.errors import QdError
+from qd_middleware.util.errors import QdError
 
 
 def analyze(
@@ -25,11 +25,11 @@ def analyze(
     state: State = None,
 ) -> None:
     """Compute the 2005 paper's fourteen linguistic features. Needs no cluster."""
-    from qd_middleware.evaluation.readers.topics import read_topics
-    from qd_middleware.evaluation.reports.grid import Grid, print_grids
-    from qd_middleware.evaluation.reports.spreadsheet import csv_text, write_csv
-    from qd_middleware.files import write_atomically
+    from qd_middleware.datasets.topics import read_topics
     from qd_middleware.predictors import linguistic
+    from qd_middleware.reporting.spreadsheet import csv_text, write_csv
+    from qd_middleware.reporting.table import Grid, print_grids
+    from qd_middleware.util.files import write_atomically
 
     load_settings(config, state)
     if output and output.suffix.lower() not in (".csv", ".json"):

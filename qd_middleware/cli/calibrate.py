@@ -19,7 +19,7 @@ from qd_middleware.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from qd_middleware.pipeline import Pipeline
+    from qd_middleware.pipeline.pipeline import Pipeline
 
 
 def calibrate(
@@ -37,11 +37,11 @@ def calibrate(
     config: Config = None,
 ) -> None:
     """Fit the model to an index, without judgments. Run `qd warm` first to make it quick."""
-    from qd_middleware.cluster.size import document_count
-    from qd_middleware.difficulty import calibration
-    from qd_middleware.evaluation.replay.log import query_texts
-    from qd_middleware.evaluation.template import choose_template
-    from qd_middleware.progress import counting
+    from qd_middleware.cluster.document_count import document_count
+    from qd_middleware.cluster.template import choose_template
+    from qd_middleware.replay.log import query_texts
+    from qd_middleware.training import calibration
+    from qd_middleware.util.progress import counting
 
     given = calibration.sampled(query_texts(queries, index), sample) if queries else None
 

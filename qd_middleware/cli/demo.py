@@ -11,8 +11,8 @@ def demo(
     state: State = None,
 ) -> None:
     """Start a local engine and the proxy on a sample or a collection, and show some rescues."""
-    from qd_middleware.demo import run_demo
-    from qd_middleware.processes import until_interrupted
+    from qd_middleware.local.demo import run_demo
+    from qd_middleware.util.processes import until_interrupted
 
     settings = load_settings(config, state)
     with until_interrupted():

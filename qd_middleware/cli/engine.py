@@ -20,8 +20,8 @@ def engine(
     state: State = None,
 ) -> None:
     """Run a local OpenSearch in the foreground, installing it on first use."""
-    from qd_middleware.cluster.engine import local_engine
-    from qd_middleware.processes import until_interrupted
+    from qd_middleware.local.engine import local_engine
+    from qd_middleware.util.processes import until_interrupted
 
     load_settings(config, state)  # Nothing in it concerns the engine, but a broken file is named.
     with until_interrupted(), local_engine(port, version, data=data, heap=heap) as running:

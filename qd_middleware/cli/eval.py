@@ -94,11 +94,11 @@ def eval(
     """Compare the baseline with the routed system, and any others, against judgments."""
     import asyncio
 
-    from qd_middleware.evaluation.collection import load_collection
+    from qd_middleware.cluster.template import Template
+    from qd_middleware.datasets.collection import load_collection
     from qd_middleware.evaluation.experiment import evaluate, line_up
     from qd_middleware.evaluation.systems import parse_system
-    from qd_middleware.evaluation.template import Template
-    from qd_middleware.progress import counting
+    from qd_middleware.util.progress import counting
 
     settings = load_settings(config, state, upstream, ca_file, [index])
     judged = load_collection(collection, corpus, topics, qrels, split, topic_field)
@@ -132,8 +132,8 @@ def eval(
 
 
 def _show(report: "Report", as_json: bool) -> None:
-    from qd_middleware.evaluation.reports.ab_tables import all_tables
-    from qd_middleware.evaluation.reports.grid import print_grids, printable
+    from qd_middleware.evaluation.report_tables import all_tables
+    from qd_middleware.reporting.table import print_grids, printable
 
     if as_json:
         print_json(report.summary())
@@ -144,9 +144,9 @@ def _show(report: "Report", as_json: bool) -> None:
 
 
 def _save(report: "Report", html: Path | None, csv: Path | None, runs: Path | None) -> None:
-    from qd_middleware.evaluation.reports.ab_page import report_page
-    from qd_middleware.evaluation.reports.ab_tables import write_per_query, write_runs
-    from qd_middleware.files import write_atomically
+    from qd_middleware.evaluation.report_page import report_page
+    from qd_middleware.evaluation.report_tables import write_per_query, write_runs
+    from qd_middleware.util.files import write_atomically
 
     if html:
         write_atomically(html, report_page(report))

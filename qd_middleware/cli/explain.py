@@ -18,8 +18,8 @@ from qd_middleware.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from qd_middleware.explanation import Explanation
-    from qd_middleware.pipeline import Pipeline
+    from qd_middleware.pipeline.explanation import Explanation
+    from qd_middleware.pipeline.pipeline import Pipeline
 
 
 def explain(
@@ -36,9 +36,9 @@ def explain(
     config: Config = None,
 ) -> None:
     """Show one query's predictors, class and route, and its results before and after."""
-    from qd_middleware import explanation
-    from qd_middleware.cluster.offline import search_request
-    from qd_middleware.evaluation.template import choose_template
+    from qd_middleware.cluster.template import choose_template
+    from qd_middleware.http.offline import search_request
+    from qd_middleware.pipeline import explanation
 
     async def job(pipeline: "Pipeline") -> "Explanation":
         if mode:
@@ -57,7 +57,7 @@ def explain(
 def _show(found: "Explanation") -> None:
     from itertools import zip_longest
 
-    from qd_middleware.evaluation.reports.grid import Grid, print_grids
+    from qd_middleware.reporting.table import Grid, print_grids
 
     decision = found.decision
     facts = {

@@ -31,9 +31,9 @@ def index(
     as_json: AsJson = False,
 ) -> None:
     """Load a test collection's documents into a new index."""
-    from qd_middleware.evaluation.collection import load_documents
-    from qd_middleware.evaluation.indexing import index_documents
-    from qd_middleware.progress import counting
+    from qd_middleware.datasets.collection import load_documents
+    from qd_middleware.indexing.loading import index_documents
+    from qd_middleware.util.progress import counting
 
     settings = load_settings(config, state, upstream, ca_file)
     documents = load_documents(collection, corpus)

@@ -7,7 +7,7 @@ from importlib import import_module
 
 import typer
 
-from qd_middleware.errors import QdError
+from qd_middleware.util.errors import QdError
 
 # Each names a module in this package, which holds a function or a Typer group of the same name.
 COMMANDS = (

@@ -9,10 +9,10 @@ import msgspec
 import typer
 from msgspec.structs import replace
 
-from qd_middleware.settings import Settings, read_settings
+from qd_middleware.config.settings import Settings, read_settings
 
 if TYPE_CHECKING:
-    from qd_middleware.pipeline import Pipeline
+    from qd_middleware.pipeline.pipeline import Pipeline
 
 T = TypeVar("T")
 
@@ -61,7 +61,7 @@ def run_offline(settings: Settings, job: Callable[["Pipeline"], Awaitable[T]]) -
     """Run a job on an offline pipeline. Its notices go to standard error."""
     import uvloop
 
-    from qd_middleware.opening import open_offline
+    from qd_middleware.pipeline.factory import open_offline
 
     async def run() -> T:
         async with open_offline(settings) as pipeline:

@@ -61,13 +61,13 @@ def replay(
     """Replay logged searches through the pipeline, and report what would change."""
     import uvloop
 
-    from qd_middleware.evaluation.replay.intake import Selection
-    from qd_middleware.evaluation.replay.run import Asking, Outputs, replay_logs
-    from qd_middleware.evaluation.replay.sending import Pace
-    from qd_middleware.evaluation.replay.views import grids
-    from qd_middleware.evaluation.reports.grid import print_grids, printable
-    from qd_middleware.evaluation.template import Template
-    from qd_middleware.progress import resumable
+    from qd_middleware.cluster.template import Template
+    from qd_middleware.replay.ingest import Selection
+    from qd_middleware.replay.run import Asking, Outputs, replay_logs
+    from qd_middleware.replay.sending import Pace
+    from qd_middleware.replay.views import grids
+    from qd_middleware.reporting.table import print_grids, printable
+    from qd_middleware.util.progress import resumable
 
     settings = load_settings(config, state, upstream, ca_file)
     selection = Selection(logs, index, only, column, limit)

@@ -48,9 +48,9 @@ def serve(
 
     from msgspec.structs import replace
 
-    from qd_middleware.errors import QdError
     from qd_middleware.proxy.listeners import Listeners
     from qd_middleware.proxy.supervisor import supervise
+    from qd_middleware.util.errors import QdError
 
     settings = load_settings(config, state, upstream, ca_file, index or ())
     if not settings.index or "" in settings.index:

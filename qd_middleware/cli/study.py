@@ -24,10 +24,10 @@ from qd_middleware.cli.options import (
     load_settings,
     print_json,
 )
-from qd_middleware.errors import QdError
+from qd_middleware.util.errors import QdError
 
 if TYPE_CHECKING:
-    from qd_middleware.evaluation.studies.report import Report
+    from qd_middleware.studies.report import Report
 
 
 def study(
@@ -97,15 +97,15 @@ def study(
 
     import asyncio
 
-    from qd_middleware.difficulty.definitions import parse_definition
-    from qd_middleware.evaluation.collection import load_collection
-    from qd_middleware.evaluation.readers.qrels import read_qrels
-    from qd_middleware.evaluation.readers.topics import read_topics
-    from qd_middleware.evaluation.studies.design import Design
-    from qd_middleware.evaluation.studies.live import observe
-    from qd_middleware.evaluation.studies.observations import Observations
-    from qd_middleware.evaluation.studies.report import conduct
-    from qd_middleware.evaluation.template import Template
+    from qd_middleware.cluster.template import Template
+    from qd_middleware.datasets.collection import load_collection
+    from qd_middleware.datasets.qrels import read_qrels
+    from qd_middleware.datasets.topics import read_topics
+    from qd_middleware.studies.design import Design
+    from qd_middleware.studies.live import observe
+    from qd_middleware.studies.observations import Observations
+    from qd_middleware.studies.report import conduct
+    from qd_middleware.training.definitions import parse_definition
 
     settings = load_settings(config, state, upstream, ca_file, [index] if index else [])
     design = Design(
@@ -144,8 +144,8 @@ def study(
 
 
 def _show(report: "Report", per_system: bool, as_json: bool) -> None:
-    from qd_middleware.evaluation.reports.grid import print_grids, printable
-    from qd_middleware.evaluation.studies.grids import classification_grids, correlation_grids
+    from qd_middleware.reporting.table import print_grids, printable
+    from qd_middleware.studies.tables import classification_grids, correlation_grids
 
     if as_json:
         print_json(report)

@@ -29,7 +29,7 @@ from qd_middleware.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from qd_middleware.pipeline import Pipeline
+    from qd_middleware.pipeline.pipeline import Pipeline
 
 
 def train(
@@ -58,14 +58,14 @@ def train(
     config: Config = None,
 ) -> None:
     """Learn difficulty and routing from judgments. `qd serve` then uses the model."""
-    from qd_middleware.difficulty.definitions import parse_definition
-    from qd_middleware.difficulty.learning import Learned, chosen_predictors, learn
-    from qd_middleware.evaluation.collection import load_collection
-    from qd_middleware.evaluation.reports.grid import print_grids
-    from qd_middleware.evaluation.studies.grids import confusion_grid, scorecard_grid
+    from qd_middleware.cluster.template import Template
+    from qd_middleware.datasets.collection import load_collection
     from qd_middleware.evaluation.systems import BASELINE, System
-    from qd_middleware.evaluation.template import Template
-    from qd_middleware.progress import counting
+    from qd_middleware.reporting.table import print_grids
+    from qd_middleware.studies.tables import confusion_grid, scorecard_grid
+    from qd_middleware.training.definitions import parse_definition
+    from qd_middleware.training.learning import Learned, chosen_predictors, learn
+    from qd_middleware.util.progress import counting
 
     defined, names = parse_definition(definition), chosen_predictors(predictors or [])
     judged = load_collection(collection, corpus, topics, qrels, split, topic_field)

@@ -33,8 +33,8 @@ def warm(
     """Fill the vector cache ahead of traffic. Only new and changed documents are embedded."""
     import asyncio
 
-    from qd_middleware.cache.warming import Slice, warm_index
-    from qd_middleware.progress import resumable
+    from qd_middleware.indexing.warming import Slice, warm_index
+    from qd_middleware.util.progress import resumable
 
     settings = load_settings(config, state, upstream, ca_file)
     with resumable():

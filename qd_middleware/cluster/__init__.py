@@ -1,1 +1,1 @@
-"""The only code that talks to an engine, and the local engine."""
+"""Side requests to the cluster, and the limits on them."""

@@ -11,13 +11,14 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from qd_middleware.cache.recent import Recent
-from qd_middleware.cluster.messages import Json, Reply, Request, Transport, header
-from qd_middleware.cluster.pace import Pace
-from qd_middleware.errors import ClusterUnreachable, GiveUp
-from qd_middleware.language.fields import document_text
-from qd_middleware.load import Admission
-from qd_middleware.request.search import TextSearch
+from qd_middleware.cluster.admission import Admission
+from qd_middleware.cluster.latency import LatencyTracker
+from qd_middleware.dsl.search import TextSearch
+from qd_middleware.http.messages import Reply, Request, Transport, header
+from qd_middleware.text.fields import document_text
+from qd_middleware.util.errors import ClusterUnreachable, GiveUp
+from qd_middleware.util.json_types import Json
+from qd_middleware.util.ttl_cache import TTLCache
 
 BUSY = (429, 503)
 _PAUSE_SECONDS = 1.0
@@ -63,11 +64,11 @@ class Cluster:
         self._transport = transport
         self._pause = _PAUSE_SECONDS if pause else 0.0
         self.load = Admission()
-        self.pace = Pace()
+        self.pace = LatencyTracker()
         self._busy_until = 0.0
         self.score_unit = 1.0
         """What its BM25 scores are multiplied by, as the last reply's headers tell."""
-        self.counts: Recent[bytes, int] = Recent(100_000, _COUNT_SECONDS)
+        self.counts: TTLCache[bytes, int] = TTLCache(100_000, _COUNT_SECONDS)
 
     @property
     def busy(self) -> bool:

@@ -1,1 +1,1 @@
-"""Definitions of difficulty, training, calibration and the model file."""
+"""The difficulty model and its files."""

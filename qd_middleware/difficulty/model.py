@@ -12,7 +12,7 @@ import numpy as np
 
 from qd_middleware.difficulty.forest import Forest
 from qd_middleware.predictors.catalogue import PREDICTORS
-from qd_middleware.routing.gain import PROSPECTS
+from qd_middleware.rerank.gain import PROSPECTS
 
 Values = Mapping[str, float]
 Head = Literal["screen", "difficulty", "gain"]

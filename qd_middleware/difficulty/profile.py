@@ -12,11 +12,11 @@ from urllib.parse import quote
 
 import msgspec
 
-from qd_middleware.cache.recent import Recent
+from qd_middleware.config.settings import Settings
 from qd_middleware.difficulty.model import Model
-from qd_middleware.errors import QdError
-from qd_middleware.files import write_atomically
-from qd_middleware.settings import Settings
+from qd_middleware.util.errors import QdError
+from qd_middleware.util.files import write_atomically
+from qd_middleware.util.ttl_cache import TTLCache
 
 _CHECK_SECONDS = 1.0
 _log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ def shipped_model() -> Model:
 class Profiles:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._loaded: Recent[str, tuple[float, object, Profile]] = Recent(1_000)
+        self._loaded: TTLCache[str, tuple[float, object, Profile]] = TTLCache(1_000)
 
     def path(self, index: str, kind: type[Stored]) -> Path:
         name = quote(index or "*", safe="").replace(".", "%2E")[:200]

@@ -1,1 +1,1 @@
-"""Collections, A/B evaluation, replay, the papers' studies and reports."""
+"""A/B evaluation against relevance judgments."""

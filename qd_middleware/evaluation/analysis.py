@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from qd_middleware.evaluation.readers.qrels import Qrels
+from qd_middleware.datasets.qrels import Qrels
 from qd_middleware.evaluation.report import (
     Behaviour,
     Comparison,

@@ -5,20 +5,20 @@ from contextlib import AsyncExitStack
 
 import msgspec
 
-from qd_middleware.cluster.messages import Transport
-from qd_middleware.cluster.offline import Patient
-from qd_middleware.cluster.upstream import Upstream
-from qd_middleware.errors import QdError
+from qd_middleware.cluster.template import Template
+from qd_middleware.config.settings import Settings
+from qd_middleware.datasets.collection import Collection
 from qd_middleware.evaluation import analysis
-from qd_middleware.evaluation.collection import Collection
 from qd_middleware.evaluation.lookup import Lookup
 from qd_middleware.evaluation.measures import DEFAULT_MEASURES, Scorer, depth_needed
 from qd_middleware.evaluation.report import Behaviour, Outcome, QueryResult, Report
 from qd_middleware.evaluation.significance import interval
 from qd_middleware.evaluation.systems import ALWAYS, BASELINE, ROUTED, System
-from qd_middleware.evaluation.template import Template
 from qd_middleware.evaluation.trial import Answers, Trial
-from qd_middleware.settings import Settings
+from qd_middleware.http.messages import Transport
+from qd_middleware.http.offline import RetryingTransport
+from qd_middleware.http.upstream import Upstream
+from qd_middleware.util.errors import QdError
 
 # Collections that number their documents from 1 share ids by chance. One relevant document a
 # query, which is common, still leaves fewer unjudged than this.
@@ -50,7 +50,7 @@ async def evaluate(
     scorer = Scorer(collection.qrels, measures)
     lineup = line_up(systems, references)
     async with AsyncExitStack() as stack:
-        transport = transport or Patient(
+        transport = transport or RetryingTransport(
             await stack.enter_async_context(Upstream(settings.upstream))
         )
         depth = depth or max(analysis.TOP, depth_needed(measures))

@@ -3,12 +3,13 @@
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 
-from qd_middleware.cluster.messages import Json, Transport
-from qd_middleware.cluster.offline import checked, search_request
-from qd_middleware.errors import QdError
-from qd_middleware.evaluation.collection import examples
-from qd_middleware.evaluation.readers.qrels import Qrels
-from qd_middleware.language.snippets import snippet
+from qd_middleware.datasets.collection import examples
+from qd_middleware.datasets.qrels import Qrels
+from qd_middleware.http.messages import Transport
+from qd_middleware.http.offline import checked, search_request
+from qd_middleware.text.snippets import snippet
+from qd_middleware.util.errors import QdError
+from qd_middleware.util.json_types import Json
 
 _BATCH = 1000
 _MOST_CHECKED = 20_000

@@ -8,7 +8,7 @@ from typing import Any
 
 import ir_measures
 
-from qd_middleware.errors import QdError
+from qd_middleware.util.errors import QdError
 
 DEFAULT_MEASURES = ("nDCG@10", "RR@10", "P@10", "R@100", "AP@100")
 _MEASURE = re.compile(r"(\w+)\s*(?:\((.*)\))?\s*(?:@(.+))?")

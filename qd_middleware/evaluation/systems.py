@@ -6,9 +6,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from qd_middleware.errors import QdError
-from qd_middleware.evaluation.template import Template
-from qd_middleware.settings import Settings, read_settings
+from qd_middleware.cluster.template import Template
+from qd_middleware.config.settings import Settings, read_settings
+from qd_middleware.util.errors import QdError
 
 _KEYS = ("mode", "config", "state", "template", "index", "run")
 

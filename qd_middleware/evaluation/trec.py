@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from urllib.parse import quote
 
+from qd_middleware.datasets.qrels import Qrels
+from qd_middleware.datasets.runs import Run
 from qd_middleware.evaluation.measures import strictly_descending
-from qd_middleware.evaluation.readers.qrels import Qrels
-from qd_middleware.evaluation.readers.runs import Run
 
 # trec_eval leaves a topic with no lines out of its mean, unless it is given -c.
 _NO_HITS = "NO-HITS"

@@ -5,21 +5,21 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from qd_middleware.cluster.messages import Json
-from qd_middleware.cluster.offline import checked, search_request
-from qd_middleware.concurrency import mapped
-from qd_middleware.decision import Decision
-from qd_middleware.errors import QdError
-from qd_middleware.evaluation.collection import Collection, examples
+from qd_middleware.cluster.template import Template, choose_template
+from qd_middleware.config.settings import Settings
+from qd_middleware.datasets.collection import Collection, examples
+from qd_middleware.datasets.runs import read_run
 from qd_middleware.evaluation.lookup import Lookup, whole_hits
-from qd_middleware.evaluation.readers.runs import read_run
 from qd_middleware.evaluation.report import Outcome
 from qd_middleware.evaluation.systems import System
-from qd_middleware.evaluation.template import Template, choose_template
 from qd_middleware.evaluation.trec import restored
-from qd_middleware.opening import open_pipeline
-from qd_middleware.pipeline import Pipeline
-from qd_middleware.settings import Settings
+from qd_middleware.http.offline import checked, search_request
+from qd_middleware.pipeline.factory import open_pipeline
+from qd_middleware.pipeline.pipeline import Pipeline
+from qd_middleware.routing.decision import Decision
+from qd_middleware.util.concurrency import mapped
+from qd_middleware.util.errors import QdError
+from qd_middleware.util.json_types import Json
 
 Answers = dict[str, tuple[list[str], Outcome]]
 """A system's ranking and outcome, by topic."""

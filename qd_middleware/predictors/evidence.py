@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from propcache.api import cached_property
 
-from qd_middleware.language.terms import Terms
-from qd_middleware.language.words import content_words, stem
+from qd_middleware.text.terms import Terms
+from qd_middleware.text.words import content_words, stem
 
 Floats = NDArray[np.float64]
 
@@ -37,7 +37,7 @@ class Statistics:
 
 
 @dataclass(frozen=True)
-class Meaning:
+class Embeddings:
     """Unit vectors. A document that there was no time to embed has zeros, and is not `known`."""
 
     query: NDArray[np.float32]
@@ -79,7 +79,7 @@ class Evidence:
     """The share of documents that hold each of the likeliest feedback terms, by column."""
     feedback: list[int] = field(init=False)
     """The top hits of the feedback words alone, each as its rank in the pool or -1."""
-    meaning: Meaning | None = None
+    meaning: Embeddings | None = None
     """Stays None when the embedder is missing, late or cannot read the text."""
     importance: dict[str, float] = field(default_factory=dict)
     """Of each query word to the query's meaning. It takes no document's vector."""

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from statistics import fmean
 
-from qd_middleware.language import morphology, wordnet
-from qd_middleware.language.parsing import Token, depth, link_span, parse
-from qd_middleware.language.words import STOP_WORDS, content_words
+from qd_middleware.text import morphology, wordnet
+from qd_middleware.text.parsing import Token, depth, link_span, parse
+from qd_middleware.text.words import STOP_WORDS, content_words
 
 MEANINGS = {
     "nbwords": "words",

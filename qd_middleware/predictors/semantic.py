@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from qd_middleware.predictors.evidence import Evidence, Floats, Meaning, Need, predictor
+from qd_middleware.predictors.evidence import Embeddings, Evidence, Floats, Need, predictor
 from qd_middleware.predictors.post_retrieval import correlation
 
 _NEEDS = Need.POOL | Need.MEANING
 
 
-def _meaning(evidence: Evidence) -> Meaning:
+def _meaning(evidence: Evidence) -> Embeddings:
     assert evidence.meaning, "A predictor is not called without the evidence that it declares."
     return evidence.meaning
 

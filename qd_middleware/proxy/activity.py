@@ -14,9 +14,9 @@ from pathlib import Path
 
 import msgspec
 
-from qd_middleware.decision import Decision
+from qd_middleware.config.settings import Settings
 from qd_middleware.proxy.decision_log import encodable
-from qd_middleware.settings import Settings
+from qd_middleware.routing.decision import Decision
 
 SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0)
 DIFFICULTIES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)

@@ -7,11 +7,11 @@ from ipaddress import ip_address
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from qd_middleware.cluster.messages import Request
-from qd_middleware.errors import ClusterUnreachable
+from qd_middleware.http.messages import Request
 from qd_middleware.proxy.console import console_routes
 from qd_middleware.proxy.live import Live
 from qd_middleware.proxy.metrics import exposition
+from qd_middleware.util.errors import ClusterUnreachable
 
 _FOR_MACHINES = ("/healthz", "/readyz", "/metrics")
 _READY_SECONDS = 2

@@ -9,8 +9,8 @@ from http import HTTPStatus
 import httptools
 import msgspec
 
-from qd_middleware.cluster.messages import Headers, Reply
-from qd_middleware.cluster.wire import Connection, Malformed, Message
+from qd_middleware.http.messages import Headers, Reply
+from qd_middleware.http.wire import Connection, Malformed, Message
 
 _STATUS_LINES = {code: f"HTTP/1.1 {code} " for code in range(1000)}
 _STATUS_LINES |= {status.value: f"HTTP/1.1 {status.value} {status.phrase}" for status in HTTPStatus}

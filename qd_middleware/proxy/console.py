@@ -8,15 +8,16 @@ import msgspec
 from aiohttp import web
 from markupsafe import Markup
 
-from qd_middleware.cluster.messages import Headers, Json, Reply, Request, Transport
-from qd_middleware.cluster.offline import checked, search_request
-from qd_middleware.errors import QdError
-from qd_middleware.evaluation.readers.text import parse_json
-from qd_middleware.evaluation.reports.page import Page, asset, page
-from qd_middleware.evaluation.template import choose_template
-from qd_middleware.explanation import explain
+from qd_middleware.cluster.template import choose_template
+from qd_middleware.http.messages import Headers, Reply, Request, Transport
+from qd_middleware.http.offline import checked, search_request
+from qd_middleware.pipeline.explanation import explain
 from qd_middleware.proxy.live import Live
-from qd_middleware.routing.registry import MODES
+from qd_middleware.reporting.page import Page, asset, page
+from qd_middleware.strategies.registry import MODES
+from qd_middleware.util.errors import QdError
+from qd_middleware.util.json_types import Json
+from qd_middleware.util.text_files import parse_json
 
 _TRIAL_SECONDS = 60
 

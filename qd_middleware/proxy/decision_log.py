@@ -13,12 +13,12 @@ from urllib.parse import parse_qsl, urlencode
 
 import msgspec
 
-from qd_middleware.cluster.messages import Request, header
-from qd_middleware.decision import Decision
-from qd_middleware.errors import QdError
-from qd_middleware.request import msearch
-from qd_middleware.request.abstention import Unreadable
-from qd_middleware.request.bodies import inflated
+from qd_middleware.dsl import msearch
+from qd_middleware.dsl.abstention import Unreadable
+from qd_middleware.dsl.bodies import inflated
+from qd_middleware.http.messages import Request, header
+from qd_middleware.routing.decision import Decision
+from qd_middleware.util.errors import QdError
 
 log = logging.getLogger(__name__)
 

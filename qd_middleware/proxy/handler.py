@@ -2,17 +2,17 @@
 
 import logging
 
-from qd_middleware.cluster.messages import Headers, Reply, Request, header
-from qd_middleware.cluster.translation import with_plain_media_types, with_product_header
-from qd_middleware.cluster.upstream import Upstream
-from qd_middleware.cluster.wire import Malformed, Message
-from qd_middleware.decision import Decision
-from qd_middleware.errors import ClusterTimeout, ClusterUnreachable
-from qd_middleware.pipeline import Pipeline
+from qd_middleware.http.messages import Headers, Reply, Request, header
+from qd_middleware.http.translation import with_plain_media_types, with_product_header
+from qd_middleware.http.upstream import Upstream
+from qd_middleware.http.wire import Malformed, Message
+from qd_middleware.pipeline.pipeline import Pipeline
 from qd_middleware.proxy.client import ClientConnection, error_reply
 from qd_middleware.proxy.live import Live
 from qd_middleware.proxy.relay import Finish, relay
 from qd_middleware.proxy.sniffing import is_sniff, pointing_at
+from qd_middleware.routing.decision import Decision
+from qd_middleware.util.errors import ClusterTimeout, ClusterUnreachable
 
 log = logging.getLogger(__name__)
 

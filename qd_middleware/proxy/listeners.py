@@ -7,8 +7,8 @@ import ssl
 from dataclasses import dataclass
 from pathlib import Path
 
-from qd_middleware.errors import QdError
-from qd_middleware.proxy.settings import ProxySettings
+from qd_middleware.config.proxy import ProxySettings
+from qd_middleware.util.errors import QdError
 
 BACKLOG = 2048
 _USUAL_ADMIN = "127.0.0.1:9290"

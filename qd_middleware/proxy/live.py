@@ -9,11 +9,11 @@ from pathlib import Path
 
 import xxhash
 
-from qd_middleware.cluster.messages import Headers, Reply, Request, header
-from qd_middleware.decision import Decision
-from qd_middleware.pipeline import Pipeline
+from qd_middleware.http.messages import Headers, Reply, Request, header
+from qd_middleware.pipeline.pipeline import Pipeline
 from qd_middleware.proxy.activity import Activity
 from qd_middleware.proxy.decision_log import NOT_NAMED, DecisionLog, Event
+from qd_middleware.routing.decision import Decision
 
 log = logging.getLogger(__name__)
 

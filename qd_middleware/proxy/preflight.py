@@ -8,11 +8,11 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from qd_middleware.cluster.messages import Request
-from qd_middleware.cluster.offline import checked
-from qd_middleware.cluster.upstream import Upstream
-from qd_middleware.errors import QdError
-from qd_middleware.settings import Settings
+from qd_middleware.config.settings import Settings
+from qd_middleware.http.messages import Request
+from qd_middleware.http.offline import checked
+from qd_middleware.http.upstream import Upstream
+from qd_middleware.util.errors import QdError
 
 _PATIENCE_SECONDS = 5
 _NOTHING = b'{"size":0,"query":{"match_none":{}}}'

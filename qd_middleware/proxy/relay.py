@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Callable
 
-from qd_middleware.cluster.messages import Headers
-from qd_middleware.cluster.upstream import NodeConnection
-from qd_middleware.cluster.wire import Message
-from qd_middleware.errors import ClusterUnreachable
+from qd_middleware.http.messages import Headers
+from qd_middleware.http.upstream import NodeConnection
+from qd_middleware.http.wire import Message
 from qd_middleware.proxy.client import ClientConnection
+from qd_middleware.util.errors import ClusterUnreachable
 
 Finish = Callable[[Headers], Headers]
 

@@ -4,8 +4,9 @@ import re
 
 import msgspec
 
-from qd_middleware.cluster.messages import Json, Reply
-from qd_middleware.cluster.wire import Message
+from qd_middleware.http.messages import Reply
+from qd_middleware.http.wire import Message
+from qd_middleware.util.json_types import Json
 
 # What the official clients ask. A plain `GET /_nodes` is an operator's, and stays true.
 _SNIFF = re.compile(r"/_nodes/([^/?]+/)?([^/?]*(,|%2[Cc]))?http((,|%2[Cc])[^/?]*)?/?(\?|$)")

@@ -19,13 +19,13 @@ from typing import cast
 import uvloop
 
 from qd_middleware.cache.embedded import set_aside
-from qd_middleware.cluster.nodes import read_nodes
-from qd_middleware.errors import QdError
-from qd_middleware.processes import until_interrupted
+from qd_middleware.config.settings import Settings
+from qd_middleware.http.nodes import read_nodes
 from qd_middleware.proxy.listeners import Listeners, open_listeners
 from qd_middleware.proxy.preflight import preflight
 from qd_middleware.proxy.worker import work
-from qd_middleware.settings import Settings
+from qd_middleware.util.errors import QdError
+from qd_middleware.util.processes import until_interrupted
 
 log = logging.getLogger(__name__)
 

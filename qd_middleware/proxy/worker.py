@@ -10,14 +10,14 @@ from pathlib import Path
 
 from aiohttp import web
 
-from qd_middleware.cluster.upstream import Upstream
-from qd_middleware.opening import open_pipeline
+from qd_middleware.config.settings import Settings
+from qd_middleware.http.upstream import Upstream
+from qd_middleware.pipeline.factory import open_pipeline
 from qd_middleware.proxy.admin import admin_app
 from qd_middleware.proxy.client import ClientConnection
 from qd_middleware.proxy.handler import Handler
 from qd_middleware.proxy.listeners import BACKLOG, Listeners
 from qd_middleware.proxy.live import open_live
-from qd_middleware.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""The router, and one file per strategy."""
+"""One search's context, the router, the strategy interface and decisions."""

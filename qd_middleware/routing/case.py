@@ -5,18 +5,18 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from qd_middleware.cluster.layout import Layouts
 from qd_middleware.cluster.searcher import Pool, Searcher
-from qd_middleware.decision import Decision, Sense
+from qd_middleware.config.settings import IndexSettings
 from qd_middleware.difficulty.profile import Profile
-from qd_middleware.language.vectors import Vectors
+from qd_middleware.dsl.plan import UNCHANGED, Plan
+from qd_middleware.dsl.search import TextSearch
+from qd_middleware.embedding.vectors import Vectors
 from qd_middleware.predictors.catalogue import needs_of
 from qd_middleware.predictors.evidence import Evidence, Floats, Need
-from qd_middleware.request.plan import UNCHANGED, Plan
-from qd_middleware.request.search import TextSearch
-from qd_middleware.routing.gatherer import Gatherer
+from qd_middleware.routing.decision import Decision, Sense
+from qd_middleware.routing.evidence_loader import EvidenceLoader
+from qd_middleware.routing.layout import Layouts
 from qd_middleware.routing.strategy import Proposal
-from qd_middleware.settings import IndexSettings
 
 
 class Case:
@@ -56,7 +56,7 @@ class Case:
 
     def _start_over(self) -> None:
         suits = self.profile.embedder_suits
-        self.gatherer = Gatherer(
+        self.gatherer = EvidenceLoader(
             self.search, self.settings, self.searcher, self._layouts, self.vectors, suits
         )
         self._ranking: Floats | None = None

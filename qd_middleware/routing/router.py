@@ -5,15 +5,15 @@ from collections.abc import Collection, Mapping
 from msgspec.structs import replace
 
 from qd_middleware.difficulty.model import SETTLED
-from qd_middleware.errors import GiveUp
-from qd_middleware.language.words import STOP_WORDS, words
-from qd_middleware.memory import Memory, Reading
 from qd_middleware.predictors.evidence import Need
+from qd_middleware.rerank.gain import prospects
+from qd_middleware.rerank.ordering import Guard, pins
+from qd_middleware.rerank.signals import cosines
 from qd_middleware.routing.case import Case
-from qd_middleware.routing.gain import prospects
-from qd_middleware.routing.ordering import Guard, pins
-from qd_middleware.routing.signals import cosines
+from qd_middleware.routing.decision_cache import Memory, Reading
 from qd_middleware.routing.strategy import Proposal, Stage, Strategy
+from qd_middleware.text.words import STOP_WORDS, words
+from qd_middleware.util.errors import GiveUp
 
 
 def settled_share(effort: float) -> float:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from qd_middleware.decision import Sense
-from qd_middleware.request.plan import Relaxation
+from qd_middleware.dsl.plan import Relaxation
+from qd_middleware.routing.decision import Sense
 
 if TYPE_CHECKING:
     from qd_middleware.routing.case import Case

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 import pytest
 import redis
 
-from qd_middleware.cluster import conda
-from qd_middleware.processes import free_port, tethered
+from qd_middleware.util import conda
+from qd_middleware.util.processes import free_port, tethered
 
 
 class Server:

@@ -10,10 +10,10 @@ import time
 import pytest
 
 from qd_middleware.cache.embedded import DECISIONS, VECTORS
-from qd_middleware.cache.opening import open_shared, open_store
-from qd_middleware.cache.settings import CacheSettings
+from qd_middleware.cache.factory import open_shared, open_store
 from qd_middleware.cache.store import CacheFault
 from qd_middleware.cache.table import Table
+from qd_middleware.config.cache import CacheSettings
 
 KEYS = [random.Random(number).randbytes(16) for number in range(10_000)]
 KEY = KEYS[0]
@@ -111,8 +111,8 @@ async def test_an_unusable_folder_leaves_the_process_its_own_memory(tmp_path, ca
 def test_a_full_disk_loses_no_decision(tmp_path):
     script = """
 import asyncio, pathlib, resource, sys
-from qd_middleware.cache.opening import open_store
-from qd_middleware.cache.settings import CacheSettings
+from qd_middleware.cache.factory import open_store
+from qd_middleware.config.cache import CacheSettings
 
 async def main():
     resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))

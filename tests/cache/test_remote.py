@@ -6,11 +6,11 @@ import pytest
 from opensearchpy import OpenSearch
 
 from benchmarks.serving import serving
+from qd_middleware.cache.factory import open_shared, open_store
 from qd_middleware.cache.fallback import FallbackStore
-from qd_middleware.cache.opening import open_shared, open_store
-from qd_middleware.cache.settings import CacheSettings
 from qd_middleware.cache.store import CacheFault
-from qd_middleware.errors import QdError
+from qd_middleware.config.cache import CacheSettings
+from qd_middleware.util.errors import QdError
 
 KEY, OTHER = b"k" * 16, b"o" * 16
 

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from qd_middleware.cache.opening import open_store
-from qd_middleware.cache.settings import CacheSettings
+from qd_middleware.cache.factory import open_store
+from qd_middleware.config.cache import CacheSettings
 
 KEY, OTHER = b"k" * 16, b"o" * 16
 

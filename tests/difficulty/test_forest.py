@@ -4,7 +4,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 from qd_middleware.difficulty.forest import Forest, Leaf, Split
-from qd_middleware.difficulty.training import export
+from qd_middleware.training.random_forest import export
 
 STUMP = Forest(("hard", "easy"), (2.0,), ((Split(0, 1.0, 1, 2), Leaf((1, 0)), Leaf((0, 1))),))
 

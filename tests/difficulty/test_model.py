@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from qd_middleware.config.settings import Settings
 from qd_middleware.difficulty import profile
-from qd_middleware.difficulty.calibration import sampled
-from qd_middleware.difficulty.fitting import Judged, fit
 from qd_middleware.difficulty.model import QUARTILES, Model, Scale
-from qd_middleware.difficulty.observation import Observation
 from qd_middleware.difficulty.profile import Calibration, Profiles, shipped_model
-from qd_middleware.routing.ordering import Guard
-from qd_middleware.settings import Settings
+from qd_middleware.rerank.ordering import Guard
+from qd_middleware.training.calibration import sampled
+from qd_middleware.training.fitting import Judged, fit
+from qd_middleware.training.observation import Observation
 
 
 def rows(count, scale=1.0):

@@ -7,14 +7,14 @@ from statistics import fmean
 import ir_measures
 import pytest
 
-from qd_middleware.cluster.settings import UpstreamSettings
-from qd_middleware.errors import QdError
-from qd_middleware.evaluation.collection import Collection, load_collection
+from qd_middleware.cluster.template import Template
+from qd_middleware.config.settings import EmbedderSettings, Settings
+from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.datasets.collection import Collection, load_collection
 from qd_middleware.evaluation.experiment import evaluate
-from qd_middleware.evaluation.reports.ab_page import report_page
+from qd_middleware.evaluation.report_page import report_page
 from qd_middleware.evaluation.systems import System, parse_system
-from qd_middleware.evaluation.template import Template
-from qd_middleware.settings import EmbedderSettings, Settings
+from qd_middleware.util.errors import QdError
 
 SHOP = {
     "1": {"name": "desk lamp", "about": "warm light", "sku": "A-1"},

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from qd_middleware.errors import QdError
+from qd_middleware.datasets.runs import read_run
 from qd_middleware.evaluation.measures import Scorer, depth_needed, read_measure
-from qd_middleware.evaluation.readers.runs import read_run
 from qd_middleware.evaluation.significance import holm, interval, paired_t_test
 from qd_middleware.evaluation.trec import format_qrels, format_run, restored
+from qd_middleware.util.errors import QdError
 
 
 def test_ndcg_is_the_textbook_one():

@@ -2,8 +2,8 @@ import pytest
 
 import qd_middleware
 from qd_middleware import Middleware, QdError
-from qd_middleware.cluster.offline import client
-from qd_middleware.cluster.settings import UpstreamSettings
+from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.http.offline import client
 
 HARD = "trouble falling asleep at night"
 

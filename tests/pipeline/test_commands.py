@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from qd_middleware.evaluation.collection import load_collection
+from qd_middleware.datasets.collection import load_collection
 
 HARD = "trouble falling asleep at night"
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from qd_middleware import Proposal, QdError, Stage, register_strategy
-from qd_middleware.errors import GiveUp
-from qd_middleware.evaluation.collection import load_collection
-from qd_middleware.load import Admission
-from qd_middleware.routing import registry
+from qd_middleware.cluster.admission import Admission
+from qd_middleware.datasets.collection import load_collection
+from qd_middleware.strategies import registry
+from qd_middleware.util.errors import GiveUp
 from tests.proxy.talk import call
 
 HARD = "trouble falling asleep at night"

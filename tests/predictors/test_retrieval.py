@@ -6,13 +6,13 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from qd_middleware.cluster.offline import search_request
-from qd_middleware.cluster.settings import UpstreamSettings
-from qd_middleware.language.terms import Terms
-from qd_middleware.opening import open_offline
+from qd_middleware.config.settings import EmbedderSettings, Settings
+from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.http.offline import search_request
+from qd_middleware.pipeline.factory import open_offline
 from qd_middleware.predictors.catalogue import PAPER_2019, PREDICTORS
-from qd_middleware.predictors.evidence import Evidence, Meaning, Statistics
-from qd_middleware.settings import EmbedderSettings, Settings
+from qd_middleware.predictors.evidence import Embeddings, Evidence, Statistics
+from qd_middleware.text.terms import Terms
 
 DOCS = {
     "1": "solar panel roof",
@@ -99,7 +99,7 @@ def test_embedding_predictors():
     documents = np.stack([cosines, np.sqrt(1 - cosines**2)], axis=1)
     known = {
         "scores": [5, 4, 1, 1, 1, 1],
-        "meaning": Meaning(np.array([1, 0], np.float32), documents, np.ones(6, bool)),
+        "meaning": Embeddings(np.array([1, 0], np.float32), documents, np.ones(6, bool)),
     }
     assert value("first_similarity", **known) == pytest.approx(0.8)
     assert value("top_similarity", **known) == pytest.approx(1.4 / 5)
@@ -111,7 +111,7 @@ def test_embedding_predictors():
 
 def test_coherence_is_one_when_the_top_five_are_alike():
     documents = np.array([[1, 0]] * 5 + [[0, 1]] * 5, np.float32)
-    meaning = Meaning(documents[0], documents, np.ones(10, bool))
+    meaning = Embeddings(documents[0], documents, np.ones(10, bool))
     assert value("coherence", scores=range(10, 0, -1), meaning=meaning) == pytest.approx(1)
 
 

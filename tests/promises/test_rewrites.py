@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qd_middleware.cluster.offline import search_request
-from qd_middleware.request.plan import Pin, Plan, Relaxation
-from qd_middleware.request.reading import read
+from qd_middleware.dsl.plan import Pin, Plan, Relaxation
+from qd_middleware.dsl.reader import read
+from qd_middleware.http.offline import search_request
 from tests.promises.shop import TEXT, match, reviews, shapes, term
 from tests.promises.trees import conditions, queries, with_any_text
 

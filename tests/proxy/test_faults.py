@@ -16,15 +16,15 @@ import psutil
 import pytest
 
 from benchmarks.serving import serving
-from qd_middleware.cluster.engine import local_engine
-from qd_middleware.cluster.upstream import Upstream
+from qd_middleware.config.settings import Settings, UpstreamSettings
 from qd_middleware.difficulty.model import Model
 from qd_middleware.difficulty.profile import Profiles
-from qd_middleware.files import write_atomically
-from qd_middleware.processes import free_port
+from qd_middleware.http.upstream import Upstream
+from qd_middleware.local.engine import local_engine
 from qd_middleware.proxy.client import ClientConnection
 from qd_middleware.proxy.handler import Handler
-from qd_middleware.settings import Settings, UpstreamSettings
+from qd_middleware.util.files import write_atomically
+from qd_middleware.util.processes import free_port
 from tests.proxy.talk import (
     NO_EMBEDDER,
     Exchange,

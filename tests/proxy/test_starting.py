@@ -8,13 +8,13 @@ import trustme
 from msgspec.structs import replace
 
 from benchmarks.serving import serving
-from qd_middleware.errors import QdError
-from qd_middleware.processes import free_port
+from qd_middleware.config.proxy import ProxySettings
+from qd_middleware.config.settings import Settings, UpstreamSettings
 from qd_middleware.proxy.listeners import open_listeners
 from qd_middleware.proxy.preflight import preflight
-from qd_middleware.proxy.settings import ProxySettings
 from qd_middleware.proxy.supervisor import supervise
-from qd_middleware.settings import Settings, UpstreamSettings
+from qd_middleware.util.errors import QdError
+from qd_middleware.util.processes import free_port
 from tests.proxy.talk import NO_EMBEDDER, call, running_node
 
 

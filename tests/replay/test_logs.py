@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qd_middleware.evaluation.replay.entries import Click, Search, Skipped
-from qd_middleware.evaluation.replay.log import query_texts, read_log
+from qd_middleware.replay.entries import Click, Search, Skipped
+from qd_middleware.replay.log import query_texts, read_log
 
 
 def source(text="solar panel"):

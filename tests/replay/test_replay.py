@@ -7,18 +7,18 @@ import time
 import pytest
 
 from benchmarks.serving import serving
-from qd_middleware.cluster.messages import Reply
-from qd_middleware.cluster.offline import search_request
-from qd_middleware.cluster.settings import UpstreamSettings
-from qd_middleware.cluster.upstream import Upstream
-from qd_middleware.errors import ClusterUnreachable, QdError
-from qd_middleware.evaluation.collection import load_collection
-from qd_middleware.evaluation.replay.intake import Selection
-from qd_middleware.evaluation.replay.outcome import Outcome, Page
-from qd_middleware.evaluation.replay.run import Asking, Outputs, replay_logs
-from qd_middleware.evaluation.replay.sending import Pace
-from qd_middleware.evaluation.replay.tally import tally_clicks
-from qd_middleware.settings import Settings
+from qd_middleware.config.settings import Settings
+from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.datasets.collection import load_collection
+from qd_middleware.http.messages import Reply
+from qd_middleware.http.offline import search_request
+from qd_middleware.http.upstream import Upstream
+from qd_middleware.replay.aggregation import tally_clicks
+from qd_middleware.replay.ingest import Selection
+from qd_middleware.replay.outcome import Outcome, Page
+from qd_middleware.replay.run import Asking, Outputs, replay_logs
+from qd_middleware.replay.sending import Pace
+from qd_middleware.util.errors import ClusterUnreachable, QdError
 
 QUERIES = ["earthqauke"] * 3 + ["sourdough starter", "trouble falling asleep at night", "zzzzqq"]
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from qd_middleware.errors import QdError
-from qd_middleware.evaluation.replay.entries import Click, Search
-from qd_middleware.evaluation.replay.log import query_texts, read_log
+from qd_middleware.replay.entries import Click, Search
+from qd_middleware.replay.log import query_texts, read_log
+from qd_middleware.util.errors import QdError
 
 TEXTS = ["solar panel", "paris, france", "wind"]
 

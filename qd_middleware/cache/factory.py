@@ -1,0 +1,32 @@
+"""Choosing the store that the settings name."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from qd_middleware.cache.embedded import open_embedded
+from qd_middleware.cache.fallback import FallbackStore
+from qd_middleware.cache.store import Store
+from qd_middleware.config.cache import CacheSettings
+
+
+@asynccontextmanager
+async def open_store(settings: CacheSettings, state: Path) -> AsyncIterator[Store]:
+    """The store for answering searches, which never raises or stalls."""
+    async with open_shared(settings, state, settings.timeout_ms / 1000) as shared:
+        yield FallbackStore(shared)
+
+
+@asynccontextmanager
+async def open_shared(
+    settings: CacheSettings, state: Path, patience: float
+) -> AsyncIterator[Store]:
+    """The bare store, which raises `CacheFault` on a fault or after `patience` seconds."""
+    if settings.url:
+        from qd_middleware.cache.remote import open_remote  # The client takes 0.1 s to import.
+
+        async with open_remote(settings.url, patience) as remote:
+            yield remote
+    else:
+        with open_embedded(settings, state, patience) as embedded:
+            yield embedded

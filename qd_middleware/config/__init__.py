@@ -1,0 +1,1 @@
+"""The settings in qd.toml, typed."""

@@ -1,0 +1,138 @@
+"""qd.toml, typed."""
+
+import difflib
+import re
+import tomllib
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import platformdirs
+
+from qd_middleware.config.cache import CacheSettings
+from qd_middleware.config.live import LiveSettings
+from qd_middleware.config.proxy import ProxySettings
+from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.util.errors import QdError
+
+
+class EmbedderSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    model: str = "Xenova/all-MiniLM-L6-v2"
+    """A Hugging Face model with an ONNX export, a folder that holds one, or "none"."""
+    tokens: Annotated[int, msgspec.Meta(ge=16, le=512)] = 192
+    """The length of a passage. A long document is embedded as up to three."""
+    query_prefix: str = ""
+    """Put before queries, for models that were trained with one."""
+    document_prefix: str = ""
+    """Put before documents, likewise."""
+    english_only: bool = True
+    """Reorder only hits that are in English. Turn it off for a multilingual model."""
+
+
+class IndexSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    mode: str = "auto"
+    """What a request without `X-QD-Mode` gets."""
+    effort: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.55
+    """Trades cost for quality: about this share of queries is reordered."""
+    strategies: tuple[str, ...] = (
+        "spelling",
+        "relaxation",
+        "reformulation",
+        "expansion",
+        "semantic",
+    )
+    """The strategies that the router may choose."""
+    routes: dict[str, tuple[str, ...]] = {}
+    """Fixed routes by class, or "*" for every class. An empty list means pass."""
+    fields: tuple[str, ...] = ()
+    """The `_source` fields that hold a document's text. Detected when empty."""
+    window: Annotated[int, msgspec.Meta(ge=10, le=500)] = 100
+    """How many of the top hits a rescue reads and may reorder."""
+    few_hits: Annotated[int, msgspec.Meta(ge=0, le=100)] = 5
+    """A search may be widened only when it has fewer hits than this."""
+    deadline_ms: Annotated[float, msgspec.Meta(gt=0)] = 100
+    """How long prediction and rescue may delay a search."""
+    protected_words: tuple[str, ...] = ()
+    """Words that are never corrected or dropped, in any letter case."""
+    protected_queries: tuple[str, ...] = ()
+    """Texts that are never rescued, in any letter case."""
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    state: str | None = None
+    """The folder for models, calibration and vectors. By default, the user's data folder."""
+    plugins: tuple[str, ...] = ()
+    """Strategies of your own, each as "module:attribute"."""
+    upstream: UpstreamSettings = UpstreamSettings()
+    proxy: ProxySettings = ProxySettings()
+    live: LiveSettings = LiveSettings()
+    cache: CacheSettings = CacheSettings()
+    embedder: EmbedderSettings = EmbedderSettings()
+    index: dict[str, IndexSettings] = {}
+    """The indices to rescue, by name or pattern."""
+
+    @property
+    def state_folder(self) -> Path:
+        if self.state is None:
+            return platformdirs.user_data_path("qd-middleware")
+        return Path(self.state).expanduser()
+
+    def entry_for(self, expression: str) -> str | None:
+        """The `index` key that governs an index expression, or None if any part is not named."""
+        if expression in self.index and "," not in expression:
+            return expression
+        parts = [part for part in expression.split(",") if not part.startswith("-")]
+        entries = [self._entry_for_part("*" if part in ("", "_all") else part) for part in parts]
+        return entries[0] if entries and None not in entries else None
+
+    def _entry_for_part(self, name: str) -> str | None:
+        if name in self.index:
+            return name
+        patterns = [pattern for pattern in self.index if fnmatchcase(name, pattern)]
+        return max(patterns, key=len, default=None)
+
+    def naming(self, *expressions: str) -> "Settings":
+        """These settings, with the given indices among those to rescue."""
+        names = [part for each in expressions for part in each.split(",") if part[:1] != "-"]
+        added = {name: IndexSettings() for name in names if self.entry_for(name) is None}
+        return msgspec.structs.replace(self, index=self.index | added)
+
+    def with_every_index(self, **changes: object) -> "Settings":
+        """These settings, with the same changes made to each index."""
+        index = {k: msgspec.structs.replace(v, **changes) for k, v in self.index.items()}
+        return msgspec.structs.replace(self, index=index)
+
+
+def read_settings(path: Path) -> Settings:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise QdError(f"{path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise QdError(f"{path}: not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise QdError(f"{path}: not valid TOML: {error}.") from error
+    try:
+        return msgspec.convert(table, Settings)
+    except msgspec.ValidationError as error:
+        raise QdError(f"{path}: {_in_plain_words(str(error))}") from error
+
+
+def _in_plain_words(problem: str) -> str:
+    cause, _, place = problem.partition(" - at ")
+    place = place.strip("`").removeprefix("$.").replace("[...]", ".NAME")
+    unknown = re.fullmatch(r"Object contains unknown field `(.*)`", cause)
+    if not unknown:
+        return f"{place}: {cause}." if place else f"{cause}."
+    tables = {field.name: field.type for field in msgspec.structs.fields(Settings)}
+    table = (tables | {"index.NAME": IndexSettings}).get(place, Settings)
+    choices = table.__struct_fields__
+    if close := difflib.get_close_matches(unknown[1], choices, n=1):
+        hint = f'Did you mean "{close[0]}"?'
+    else:
+        hint = f"The settings there are {', '.join(choices)}."
+        if table is IndexSettings:
+            hint += ' An index name with a dot needs quotes: [index."docs.v2"].'
+    where = f"[{place}]" if place else "the top level"
+    return f'unknown setting "{unknown[1]}" in {where}. {hint}'

@@ -1,0 +1,1 @@
+"""Readers for documents, topics, qrels and runs. Each makes one pass, so a pipe works."""

@@ -1,0 +1,110 @@
+"""Cutting lines into cells, by the quoting that CSV and TSV files really have."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from qd_middleware.util.text_files import LONGEST_LINE, Lines
+
+_MOST_LINES_IN_A_ROW = 1000
+_MOST_LINES_IN_A_TABBED_ROW = 20
+_OPEN = re.compile(r'"(?:[^"]|"")*+')
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_GUARDED = ("'=", "'+", "'-", "'@")
+
+csv.field_size_limit(LONGEST_LINE)
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    """Stripped. Under a header, padded to its width."""
+
+
+def rows_of(lines: Lines, delimiter: str) -> Iterator[Row]:
+    ahead = _Lookahead(lines)
+    for number, raw in _tabbed(ahead) if delimiter == "\t" else _quoted(ahead, delimiter):
+        cells = [cell[1:] if cell.startswith(_GUARDED) else cell for cell in map(str.strip, raw)]
+        if any(cells) or not raw:
+            yield Row(number, cells)
+
+
+class _Lookahead:
+    """Lines that can be read ahead, and put back if they turn out to be rows of their own."""
+
+    def __init__(self, lines: Lines) -> None:
+        self._lines = lines
+        self._again: deque[tuple[int, str]] = deque()
+        self._taken: list[tuple[int, str]] = []
+
+    def __iter__(self) -> Iterator[tuple[int, str]]:
+        while line := self._next():
+            self._taken.clear()
+            yield line
+
+    def further(self, most: int) -> Iterator[str]:
+        while len(self._taken) < most and (line := self._next()):
+            self._taken.append(line)
+            yield line[1]
+
+    def put_back(self) -> None:
+        self._again.extendleft(reversed(self._taken))
+
+    def _next(self) -> tuple[int, str] | None:
+        return self._again.popleft() if self._again else next(self._lines, None)
+
+
+def _tabbed(lines: _Lookahead) -> Iterator[tuple[int, list[str]]]:
+    """Most TSV is unquoted, and a query may well open a quote that it never closes."""
+    width = 0
+    for number, line in lines:
+        cells = line.split("\t")
+        if '"' in line:
+            if _OPEN.fullmatch(cells[-1]):
+                cells = _continued(line, lines, width)
+            always = len(cells) > 1 and line.startswith('"') and all(map(_QUOTED.fullmatch, cells))
+            cells = [_unquoted(cell, always) for cell in cells]
+        width = len(cells) if len(cells) > 1 else width
+        yield number, cells
+
+
+def _continued(line: str, lines: _Lookahead, width: int) -> list[str]:
+    """The row's cells. A quoted one goes on over line breaks if that makes it like the last row."""
+    text = line
+    for more in lines.further(_MOST_LINES_IN_A_TABBED_ROW):
+        text += "\n" + more
+        if not _OPEN.fullmatch(text.rpartition("\t")[2]):
+            break
+    cells = text.split("\t")
+    closed = all(_QUOTED.fullmatch(cell) for cell in cells if "\n" in cell)
+    if closed and len(cells) > 1 and width in (0, len(cells)):
+        return cells
+    lines.put_back()
+    return line.split("\t")
+
+
+def _unquoted(cell: str, always: bool) -> str:
+    """Quotes that no writer would have needed are the user's own: a phrase."""
+    quoted = _QUOTED.fullmatch(cell)
+    if quoted and (always or re.search('[",\n]', quoted[1])):
+        return quoted[1].replace('""', '"')
+    return cell
+
+
+def _quoted(lines: _Lookahead, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """A row whose quoting is broken has no cells, and the lines after its first are read again."""
+    for number, line in lines:
+        if '"' not in line:
+            yield number, line.split(delimiter)
+            continue
+        first = line if line.count('"') % 2 else line.rstrip(" ")
+        texts = (text + "\n" for text in chain([first], lines.further(_MOST_LINES_IN_A_ROW)))
+        reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            yield number, next(reader)
+        except csv.Error:
+            lines.put_back()
+            yield number, []

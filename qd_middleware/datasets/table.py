@@ -1,0 +1,131 @@
+"""Delimited tables, as programs and spreadsheets save them."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, islice
+from pathlib import Path
+
+from qd_middleware.datasets.cells import Row, rows_of
+from qd_middleware.util.errors import QdError
+from qd_middleware.util.text_files import Lines, read_lines
+
+_DELIMITERS = "\t,;|"
+_LINES_TO_LOOK_AT = 50
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    header: list[str]
+    """Empty when the file has none."""
+    rows: Iterator[Row]
+    """Read as they are asked for. Empty rows and repeats of the header are left out."""
+    delimiter: str
+
+    def column(self, *names: str) -> int | None:
+        """Where the first of these names is, whatever its case, spaces and punctuation."""
+        return find_name(self.header, names)
+
+    def number(self, row: Row, column: int) -> float:
+        return parse_number(row.cells[column], f"{self.path}:{row.line}")
+
+
+def read_table(
+    path: Path,
+    *wanted: Sequence[str],
+    lines: Lines | None = None,
+    ragged: bool = False,
+    lenient: bool = False,
+) -> Table:
+    """Find the delimiter and the header, below any title.
+
+    Each of `wanted` lists the names that one column may have, and the header is the first row to
+    name them all. With nothing wanted, it is the first full row. A row that is wider than the
+    header, or is a lone cell, is refused unless `ragged`. So is broken quoting, unless `lenient`,
+    which gives a row with no cells and goes on from the next line.
+    """
+    lines = read_lines(path) if lines is None else lines
+    lines = (each for each in lines if not re.fullmatch(r"sep=.", each[1]))
+    head = list(islice(lines, _LINES_TO_LOOK_AT))
+    samples = {
+        each: [row for row in rows_of(iter(head), each) if row.cells] for each in _DELIMITERS
+    }
+    ranked = sorted(_DELIMITERS, key=lambda each: _fit(samples[each], each), reverse=True)
+    found = ((each, row) for each in ranked if (row := _header(samples[each], wanted)))
+    delimiter, header = next(found, (ranked[0], Row(0, [])))
+    rows = _under(path, header, rows_of(chain(head, lines), delimiter), ragged, lenient)
+    return Table(path, header.cells, rows, delimiter)
+
+
+def find_name(names: Iterable[str], wanted: Sequence[str]) -> int | None:
+    """The position among `names` of the first of `wanted` that is there."""
+    plain = [_plain(name) for name in names]
+    return next((plain.index(name) for name in map(_plain, wanted) if name in plain), None)
+
+
+def parse_number(text: str, place: str) -> float:
+    """A finite number. A decimal comma is read as a point, unless it could mark thousands."""
+    if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+        raise QdError(f'{place}: "{text}" is ambiguous. Write it without a comma.')
+    try:
+        value = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise QdError(f'{place}: expected a number, found "{text[:40]}".')
+    return value
+
+
+@lru_cache(maxsize=1024)
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def _fit(rows: list[Row], delimiter: str) -> float:
+    """How many rows the delimiter cuts to one width. Prose holds commas, but seldom tabs."""
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    if not widths:
+        return 0
+    [(width, count)] = widths.most_common(1)
+    # A decimal comma cuts every row of a semicolon file but the header.
+    return count * (2 if delimiter == "\t" else 1) - 1 / width
+
+
+def _header(rows: list[Row], wanted: Sequence[Sequence[str]]) -> Row | None:
+    filled = [sum(map(bool, row.cells)) for row in rows]
+    for position, row in enumerate(rows):
+        if wanted:
+            # One name alone could be data, such as a search for "query".
+            clear = len(wanted) > 1 or filled[position] > max(filled[:position], default=0)
+            found = clear and all(find_name(row.cells, names) is not None for names in wanted)
+        else:
+            # The corner above a column of row names is often empty.
+            found = filled[position] + (not row.cells[0]) >= max(filled)
+        if found:
+            return row
+    return None
+
+
+def _under(
+    path: Path, header: Row, rows: Iterator[Row], ragged: bool, lenient: bool
+) -> Iterator[Row]:
+    width = len(header.cells)
+    for row in rows:
+        if row.line <= header.line or (width and row.cells == header.cells):
+            continue
+        if not row.cells and not lenient:
+            raise QdError(
+                f"{path}:{row.line}: a quote is not closed. Double a quote inside a cell."
+            )
+        if width and not ragged and (any(row.cells[width:]) or len(row.cells) == 1 < width):
+            raise QdError(
+                f"{path}:{row.line}: expected {width} cells, found {len(row.cells)}. "
+                "Put quotes around a cell that holds the separator."
+            )
+        if row.cells:
+            row.cells.extend([""] * (width - len(row.cells)))
+        yield row

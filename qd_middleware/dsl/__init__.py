@@ -1,0 +1,1 @@
+"""Reading and rewriting search requests. Nothing here does any I/O."""

@@ -1,0 +1,158 @@
+"""The clauses that hold text: `match`, `multi_match`, `query_string` and their kin."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import Raw
+
+from qd_middleware.dsl.abstention import Unreadable
+from qd_middleware.dsl.bodies import listed
+from qd_middleware.dsl.field_names import completes
+from qd_middleware.dsl.syntax import Role, Syntax, Term, Wording, spliced, wording
+from qd_middleware.text.words import words
+from qd_middleware.util.json_types import Json
+
+LONGEST_TEXT = 4096
+"""Characters."""
+
+_ONE_FIELD = frozenset({"match", "match_phrase", "match_phrase_prefix", "match_bool_prefix"})
+_SYNTAXES = {"query_string": Syntax.LUCENE, "simple_query_string": Syntax.SIMPLE}
+TEXT_KINDS = _ONE_FIELD | {"multi_match", "combined_fields", *_SYNTAXES}
+_BAGS_OF_WORDS = ("best_fields", "most_fields", "cross_fields")
+_HOW_TO_ANALYSE = ("analyzer", "lenient", "auto_generate_synonyms_phrase_query")
+
+
+@dataclass(slots=True)
+class Leaf:
+    kind: str
+    field: str | None
+    """Set for the kinds that are keyed by their one field."""
+    options: Json
+    text: str
+    weighted_fields: tuple[str, ...]
+    """As written, boosts included. Empty for the index's default fields."""
+    raw: Json
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(field.partition("^")[0] for field in self.weighted_fields) or ("*",)
+
+    @property
+    def syntax(self) -> Syntax:
+        return _SYNTAXES.get(self.kind, Syntax.PLAIN)
+
+    @property
+    def wording(self) -> Wording:
+        return wording(self.text, self.syntax)
+
+    @property
+    def style(self) -> str:
+        """Its `multi_match` type, or what amounts to one."""
+        return str(self.options.get("type", self.kind)).removeprefix("match_")
+
+    @property
+    def is_prefix(self) -> bool:
+        return (
+            self.style.endswith("prefix")
+            or (self.syntax is not Syntax.PLAIN and self.text.rstrip(")").endswith("*"))
+            or any(map(completes, self.fields))
+        )
+
+    @property
+    def is_conjunctive(self) -> bool:
+        """True if it asks for more than any one word, and is not a phrase."""
+        operator = self.options.get("operator", self.options.get("default_operator"))
+        minimum = str(self.options.get("minimum_should_match", 1))
+        restricts = str(operator).lower() == "and" or minimum not in ("0", "1", "None")
+        return restricts and not self.style.startswith("phrase")
+
+    @property
+    def weight(self) -> float:
+        """The factor by which its boosts multiply a plain `match` on one field."""
+        boosts = [as_boost(field.partition("^")[2]) for field in self.weighted_fields] or [1.0]
+        adds = self.style in ("most_fields", "bool_prefix", "simple_query_string")
+        return as_boost(self.options.get("boost")) * (sum(boosts) if adds else max(boosts))
+
+    def saying(self, text: str, **changes: Any) -> Json:
+        """This clause with another text, and without its name."""
+        options = {**self.options, "query": text, **changes}
+        options.pop("_name", None)
+        return {self.kind: options if self.field is None else {self.field: options}}
+
+    def any_words(self, text: str, minimum: int) -> Json:
+        """A clause that scores as this one does, reads no syntax and needs `minimum` words."""
+        kept = {k: self.options[k] for k in (*_HOW_TO_ANALYSE, "boost") if k in self.options}
+        options = {**kept, "query": text, "minimum_should_match": minimum}
+        if self.field is not None:
+            return {"match": {self.field: options}}
+        if self.weighted_fields:
+            options["fields"] = self.weighted_fields
+        if self.kind == "combined_fields":
+            return {self.kind: options}
+        if self.style in _BAGS_OF_WORDS:
+            options["type"] = self.style
+        elif self.style in ("bool_prefix", "simple_query_string"):
+            options["type"] = "most_fields"
+        if "tie_breaker" in self.options:
+            options["tie_breaker"] = self.options["tie_breaker"]
+        return {"multi_match": options}
+
+    def conditions(self) -> Json | None:
+        """What is left when the user's words could be any: exclusions, `+` and `field:` terms."""
+        if self.syntax is Syntax.PLAIN:
+            return None
+        roles = (Role.CONDITION, Role.EXCLUDED)
+        return self.demanding([term for term in self.wording.terms if term.role in roles])
+
+    def fixed_terms(self, droppable: Container[str]) -> list[Term]:
+        return [
+            term
+            for term in self.wording.terms
+            if term.role is not Role.LOOSE or any(w not in droppable for w in words(term.text))
+        ]
+
+    def demanding(self, terms: list[Term]) -> Json | None:
+        """A filter for these terms of the text alone. It is never wider than they were in it."""
+        if not terms:
+            return None
+        every_one: Json = {"default_operator": "and", "minimum_should_match": "0"}
+        if self.syntax is Syntax.LUCENE:
+            # The operators between terms stay in force, so the others become "anything".
+            starts = {term.start for term in terms}
+            others = [
+                (t.start, t.end, " *:* ") for t in self.wording.terms if t.start not in starts
+            ]
+            text = spliced(self.text, others)
+            counted = "minimum_should_match" in self.options
+            return self.saying(text, **every_one) if counted else self.saying(text)
+        text = " ".join(self.text[term.start : term.end] for term in terms)
+        if self.syntax is Syntax.SIMPLE:
+            return self.saying(text, **every_one)
+        return self.saying(text, operator="and", minimum_should_match="0")
+
+
+def as_boost(written: Any) -> float:
+    try:
+        return float(bytes(written) if isinstance(written, Raw) else written)
+    except (TypeError, ValueError, OverflowError):
+        return 1.0
+
+
+def parse_leaf(kind: str, body: Json, raw: Json) -> Leaf | None:
+    """None if the clause holds a number, a date or the like in place of text."""
+    field, options = None, body
+    if kind in _ONE_FIELD:
+        if len(body) != 1:
+            raise Unreadable("malformed")
+        [(field, value)] = body.items()
+        options = value if isinstance(value, dict) else {"query": value}
+    text = options.get("query")
+    if not isinstance(text, str):
+        return None
+    if len(text) > LONGEST_TEXT:
+        raise Unreadable("text_too_long")
+    fields = [field] if field else listed(options.get("fields", options.get("default_field", [])))
+    if not all(isinstance(name, str) for name in fields):
+        raise Unreadable("malformed")
+    return Leaf(kind, field, options, text, tuple(fields), raw)

@@ -1,0 +1,135 @@
+"""Turning a plan into query clauses. The user's own clauses always stay in the result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from qd_middleware.dsl.abstention import Unreadable
+from qd_middleware.dsl.leaves import Leaf
+from qd_middleware.dsl.plan import Pin, Plan
+from qd_middleware.dsl.syntax import Role
+from qd_middleware.dsl.text_clauses import Around, Part, Share
+from qd_middleware.dsl.tree import Node, Other, anonymous, parse
+from qd_middleware.text.words import STOP_WORDS, words
+from qd_middleware.util.json_types import Json
+
+
+@dataclass(frozen=True)
+class Rewriter:
+    plan: Plan
+    text: str
+    """As the user typed it."""
+    droppable: frozenset[str]
+    """The words of the corrected text that a relaxed search may go without."""
+    index: str
+
+    def ranked(self, part: Part, loosen: bool = True, floor: float = 0.0) -> Json:
+        """The query under the whole plan. Pins that are not above `floor` score zero."""
+        if isinstance(part, Around):
+            optional = part.branch.needed == 0
+            return part.branch.holding(
+                [self.ranked(each, loosen, floor) for each in part.must],
+                [self.ranked(each, loosen and not optional, floor) for each in part.should],
+            )
+        if not isinstance(part, Share):
+            return self.widened(part, loosen)
+        query = self.widened(part.node, loosen)
+        if self.plan.pins:
+            query = _pinned(query, self.plan.pins, part.weight, floor, self.index)
+        if self.plan.relaxation and self.plan.relaxation.lift:
+            full = anonymous(self.widened(part.node, loosen=False))
+            lift = _worth(self.plan.relaxation.lift * part.weight, full)
+            query = {"bool": {"must": [query], "should": [lift]}}
+        return query
+
+    def widened(self, node: Node, loosen: bool = True) -> Json:
+        """The query under the plan's correction and relaxation."""
+        if isinstance(node, Other):
+            return node.raw
+        if isinstance(node, Leaf):
+            return self._widened_leaf(node, loosen)
+        # Optional clauses reward full matches, and must go on doing so.
+        return node.holding(
+            [self.widened(each, loosen) for each in node.must],
+            [self.widened(each, loosen and node.needed != 0) for each in node.should],
+        )
+
+    def echoed(self, section: Any) -> Any:
+        """A `highlight` or `rescore` section, with its own copies of the text widened too."""
+        if isinstance(section, list):
+            return [self.echoed(each) for each in section]
+        if not isinstance(section, dict):
+            return section
+        return {
+            key: self._echo(value, loosen=key == "highlight_query")
+            if key in ("highlight_query", "rescore_query")
+            else self.echoed(value)
+            for key, value in section.items()
+        }
+
+    def _echo(self, query: Any, loosen: bool) -> Any:
+        try:
+            return self.widened(parse(query, lambda leaf: self.text in leaf.text), loosen)
+        except Unreadable:
+            return query
+
+    def _widened_leaf(self, leaf: Leaf, loosen: bool) -> Json:
+        readings = [leaf.saying(leaf.text)]
+        if self.plan.text is not None and self.text in leaf.text:
+            leaf = replace(leaf, text=leaf.text.replace(self.text, self.plan.text))
+            readings.append(leaf.saying(leaf.text))
+        if loosen and self.plan.relaxation and leaf.is_conjunctive:
+            readings += self._loosened(leaf, self.plan.relaxation.minimum)
+        if len(readings) == 1:
+            return leaf.raw
+        name = {"_name": leaf.options["_name"]} if "_name" in leaf.options else {}
+        return {"dis_max": {"queries": readings, **name}}
+
+    def _loosened(self, leaf: Leaf, minimum: int) -> list[Json]:
+        fixed = leaf.fixed_terms(self.droppable)
+        starts = {term.start for term in fixed}
+        loose = words(" ".join(t.text for t in leaf.wording.terms if t.start not in starts))
+        # Function words do not count towards the minimum, whatever the field's analyzer.
+        optional = [word for word in loose if word not in STOP_WORDS]
+        demanded = leaf.demanding(fixed)
+        if not optional or (minimum < 1 and demanded is None):
+            return []
+        some = leaf.any_words(" ".join(optional), max(minimum, 1))
+        if demanded is None:
+            return [some]
+        scored = [term.text for term in fixed if term.role in (Role.LOOSE, Role.JOINED, Role.EXACT)]
+        should = [leaf.any_words(" ".join(scored), 1)] if scored else []
+        must = [some] if minimum else []
+        should += [] if minimum else [some]
+        return [{"bool": {"must": must, "should": should, "filter": [demanded]}}]
+
+
+def _pinned(query: Json, pins: Sequence[Pin], weight: float, floor: float, expression: str) -> Json:
+    """The same matches, with each pinned document's score zeroed and then set."""
+    by_index: dict[str, list[Pin]] = {}
+    for pin in pins:
+        by_index.setdefault(pin.index, []).append(pin)
+    pinned: list[Json] = []
+    scores: list[Json] = []
+    for index, group in by_index.items():
+        ids = _ids([pin.id for pin in group])
+        each = [_ids([pin.id], boost=pin.score * weight) for pin in group if pin.score > floor]
+        if index != expression:
+            # Indices behind one alias or pattern can use the same ids.
+            within = {"term": {"_index": index}}
+            ids = {"bool": {"filter": [within, ids]}}
+            some = {"bool": {"filter": [within], "should": each, "minimum_should_match": 1}}
+            each = [some] if each else []
+        pinned.append(ids)
+        scores += each
+    negative = pinned[0] if len(pinned) == 1 else {"bool": {"should": pinned}}
+    zeroed = {"boosting": {"positive": query, "negative": negative, "negative_boost": 0}}
+    return {"bool": {"must": [zeroed], "should": scores}}
+
+
+def _ids(ids: list[str], **options: float) -> Json:
+    return {"ids": {"values": ids, **options}}
+
+
+def _worth(score: float, query: Json) -> Json:
+    return {"constant_score": {"filter": query, "boost": float(score)}}

@@ -1,1 +1,0 @@
-"""Readers for the files that users hold. Each makes one pass, so a pipe will do for a file."""

@@ -1,1 +1,0 @@
-"""Replaying a log of searches through the pipeline, and reporting what would change."""

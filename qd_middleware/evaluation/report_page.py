@@ -1,0 +1,155 @@
+"""An evaluation as one HTML file."""
+
+from markupsafe import Markup
+
+from qd_middleware.evaluation import analysis, report_tables
+from qd_middleware.evaluation.report import Outcome, QueryResult, Report
+from qd_middleware.evaluation.report_tables import figure
+from qd_middleware.reporting import plots
+from qd_middleware.reporting.page import (
+    Listed,
+    Side,
+    cards,
+    columns,
+    explorer,
+    notices,
+    page,
+    panel,
+    table,
+)
+from qd_middleware.reporting.plots import Mark, Series
+
+_TIP = 120
+
+
+def report_page(report: Report) -> bytes:
+    small = [
+        report_tables.cost(report),
+        report_tables.routing(report),
+        *report_tables.breakdowns(report),
+    ]
+    tables = [table(grid) for grid in small if grid.rows]
+    return page(
+        f"Evaluation of {report.collection}",
+        f"index {report.index} · {report.queries:,} judged queries",
+        notices(report.notices),
+        _headlines(report),
+        columns(_gains(report), _prediction(report), _trade_off(report)),
+        table(report_tables.quality(report)),
+        *(columns(*tables[start : start + 2]) for start in range(0, len(tables), 2)),
+        panel("Queries", _explorer(report), "Open a row to see its results side by side."),
+    ).html
+
+
+def _headlines(report: Report) -> Markup:
+    measure = report.measures[0]
+    change = report.comparison("routed", measure)
+    before, after = (report.systems[name][measure] for name in ("baseline", "routed"))
+    baseline, routed = report.behaviour["baseline"], report.behaviour["routed"]
+    verdict = "significant" if change.p_corrected < 0.05 else "not significant"
+    figures = [
+        (
+            f"{measure}, routed against baseline",
+            figure(change.relative, "+.1%") or f"{change.difference:+.3f}",
+            f"{before:.3f} → {after:.3f}, {verdict} at 0.05",
+        ),
+        (
+            "Queries improved / degraded",
+            f"{change.improved} / {change.degraded}",
+            f"{change.harmed} lost more than 0.1",
+        ),
+        (
+            "Queries rescued",
+            f"{routed.rescued:.0%}",
+            f"with no hits: {baseline.zero_hits} → {routed.zero_hits}",
+        ),
+    ]
+    if routed.latency_median_ms and baseline.latency_median_ms:
+        remark = f"baseline {baseline.latency_median_ms:.1f} ms"
+        figures.append(("Median latency", f"{routed.latency_median_ms:.1f} ms", remark))
+    return cards(*figures)
+
+
+def _gains(report: Report) -> Markup:
+    measure = report.measures[0]
+    gains = analysis.gains(report.per_query, "routed", measure)
+    ordered = sorted(zip(gains, report.per_query, strict=True), key=lambda pair: -pair[0])
+    marks = [
+        Mark(
+            rank, gain, f"{gain:+.3f}  {query.text[:_TIP]}", "up" if gain > 0 else "down", query.id
+        )
+        for rank, (gain, query) in enumerate(ordered)
+    ]
+    plot = plots.bars(marks, "Queries, from most gained to most lost", f"Change in {measure}")
+    return panel("Gain per query", plot, "Click a bar or a dot to open its query.")
+
+
+def _prediction(report: Report) -> Markup:
+    measure = report.measures[0]
+    marks = [
+        Mark(
+            difficulty,
+            query.systems["baseline"].scores[measure],
+            query.text[:_TIP],
+            "accent" if query.systems["routed"].route else "muted",
+            query.id,
+        )
+        for query in report.per_query
+        if (difficulty := analysis.predicted(query)) is not None
+    ]
+    plot = plots.scatter(marks, "Predicted difficulty", f"Baseline {measure} (low is hard)")
+    tau = report.prediction_tau
+    note = "Blue queries were rescued." + ("" if tau is None else f" Kendall's τ = {tau:.2f}.")
+    return panel("Predicted against actual difficulty", plot, note)
+
+
+def _trade_off(report: Report) -> Markup:
+    if not report.routing:
+        return Markup()
+    measure = report.measures[0]
+    curves = analysis.quality_by_share(report.per_query, measure)
+    series = [
+        Series("oracle", curves["oracle"], "up"),
+        Series("hardest first", curves["predicted"], "accent"),
+        Series("random", curves["random"], "muted"),
+    ]
+    routed = report.routing["routed"]
+    mark = Mark(routed.rescued, routed.score, "routed", "warn")
+    plot = plots.lines(series, "Share of queries rescued", measure, [mark])
+    return panel("Quality against share rescued", plot)
+
+
+def _explorer(report: Report) -> Markup:
+    measure, others = report.measures[0], list(report.systems)[1:]
+
+    def listed(query: QueryResult) -> Listed:
+        routed, before = query.systems["routed"], query.systems["baseline"].scores[measure]
+        after = [query.systems[name].scores[measure] for name in others]
+        topic = "" if query.id == query.text else query.id
+        cells = [query.text, topic, routed.label or "", _route(routed)]
+        cells += [figure(routed.difficulty, ".2f"), f"{before:.3f}"]
+        cells += [text for score in after for text in (f"{score:.3f}", f"{score - before:+.3f}")]
+        sides = [
+            Side(
+                name,
+                report.runs[name][query.id][: analysis.TOP],
+                f"{measure} {query.systems[name].scores[measure]:.3f}",
+                query.systems[name].notes,
+            )
+            for name in report.systems
+        ]
+        grades = report.qrels[query.id]
+        shown = {id: grades[id] for side in sides for id in side.ids if id in grades}
+        return Listed(query.id, cells, sides, shown)
+
+    def gain(query: QueryResult) -> float:
+        return analysis.gains([query], "routed", measure)[0]
+
+    header = ["Query", "Topic", "Class", "Route", "Difficulty", "baseline"]
+    header += [text for name in others for text in (name, "Change")]
+    rows = [listed(query) for query in sorted(report.per_query, key=gain, reverse=True)]
+    return explorer(header, rows, report.snippets, labels=4)
+
+
+def _route(outcome: Outcome) -> str:
+    return ", ".join(outcome.route) or "pass"

@@ -1,0 +1,1 @@
+"""HTTP messages, and the transports that carry them to a cluster."""

@@ -1,0 +1,38 @@
+"""HTTP messages as the pipeline sees them: whole, and exactly as they were on the wire."""
+
+from typing import Protocol
+
+import msgspec
+
+Headers = tuple[tuple[str, str], ...]
+
+
+def header(headers: Headers, name: str) -> str | None:
+    """The first value of a header; `name` is in lower case."""
+    for key, value in headers:
+        if key.lower() == name:
+            return value
+    return None
+
+
+class Request(msgspec.Struct, frozen=True):
+    method: str
+    target: str
+    """Path and query string, still percent-encoded."""
+    headers: Headers = ()
+    """End-to-end headers. The transport sets `Host`, `Content-Length` and the framing."""
+    body: bytes = b""
+    """Still compressed, if `Content-Encoding` says so."""
+
+
+class Reply(msgspec.Struct, frozen=True):
+    status: int
+    headers: Headers = ()
+    body: bytes = b""
+    """Still compressed, if `Content-Encoding` says so."""
+
+
+class Transport(Protocol):
+    async def send(self, request: Request) -> Reply:
+        """Send once and return any status. Raises `ClusterUnreachable` if there is no reply."""
+        ...

@@ -1,0 +1,64 @@
+"""Where a cluster's nodes are, and how they are trusted."""
+
+import ssl
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.util.errors import QdError
+
+
+@dataclass(frozen=True)
+class Node:
+    host: str
+    port: int
+    authority: str
+    """The value of its `Host` header."""
+    prefix: str
+    """Put before every request target."""
+    tls: ssl.SSLContext | None
+
+    @property
+    def url(self) -> str:
+        return f"{'https' if self.tls else 'http'}://{self.authority}{self.prefix}"
+
+
+def read_nodes(settings: UpstreamSettings) -> list[Node]:
+    return [_read_node(url, settings) for url in settings.urls]
+
+
+def _read_node(url: str, settings: UpstreamSettings) -> Node:
+    if "@" in url:
+        raise QdError(
+            "The upstream URL holds credentials. Remove them: `qd serve` relays each caller's own,"
+            " and other commands read QD_USERNAME and QD_PASSWORD, QD_API_KEY or QD_TOKEN."
+        )
+    unusable = QdError(f'"{url}" is not an upstream URL. Write it like http://127.0.0.1:9200.')
+    try:
+        parts = urlsplit(url.strip())
+        port = parts.port or {"http": 80, "https": 443}.get(parts.scheme)
+        host = (parts.hostname or "").encode("idna").decode()
+    except ValueError as error:
+        raise unusable from error
+    if parts.scheme not in ("http", "https") or not (host and port) or parts.query:
+        raise unusable
+    tls = _trust(settings) if parts.scheme == "https" or settings.ca_file else None
+    prefix = parts.path.rstrip("/")
+    return Node(host, port, parts.netloc, prefix, tls if parts.scheme == "https" else None)
+
+
+def _trust(settings: UpstreamSettings) -> ssl.SSLContext:
+    ca_file = settings.ca_file and Path(settings.ca_file).expanduser()
+    try:
+        context = ssl.create_default_context(cafile=ca_file)
+    except ssl.SSLError as error:
+        raise QdError(f"{ca_file}: holds no certificate. Give a CA file in PEM form.") from error
+    except OSError as error:
+        raise QdError(f"{ca_file}: cannot read the CA file: {error.strerror}.") from error
+    # Python 3.13's strict profile refuses the authority that Elasticsearch generates for itself.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if not settings.verify:
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+    return context

@@ -1,0 +1,222 @@
+"""Connections to the cluster's nodes.
+
+A request is written once, to one node. Only a connection that could not be opened moves on to the
+next node, so nothing is ever sent twice. There are no cookies, redirects or default headers.
+"""
+
+import asyncio
+import logging
+import os
+import re
+import ssl
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Self
+
+import httptools
+from msgspec.structs import astuple
+
+from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.http.messages import Headers, Reply, Request
+from qd_middleware.http.nodes import Node, read_nodes
+from qd_middleware.http.wire import Connection, Malformed, Message
+from qd_middleware.util.errors import ClusterTimeout, ClusterUnreachable, QdError
+
+log = logging.getLogger(__name__)
+
+# Below the 60 s after which load balancers commonly drop a quiet connection, without a word.
+_IDLE_SECONDS = 30
+_MOST_IDLE = 256
+_LONGEST_REST = 30
+_UNSENDABLE = re.compile(r"[^\t\x20-\x7e\x80-\xff]")
+
+Inform = Callable[[int, Headers], None]
+
+
+@dataclass(eq=False)
+class _Pool:
+    """One node's idle connections, and its health."""
+
+    node: Node
+    idle: list["NodeConnection"] = field(default_factory=list)
+    rest: float = 0
+    """How long the node is avoided after its latest failure; zero while it is well."""
+    resting_until: float = 0
+
+    def reuse(self) -> "NodeConnection | None":
+        while self.idle:
+            connection = self.idle.pop()
+            if connection.is_reusable():
+                return connection
+            connection.abort()
+        return None
+
+    def note_failure(self, error: Exception) -> None:
+        if not self.rest:
+            log.info("%s", error)
+        self.rest = min(2 * self.rest or 1, _LONGEST_REST)
+        self.resting_until = time.monotonic() + self.rest
+
+    def note_success(self) -> None:
+        log.info("%s answers again.", self.node.url)
+        self.rest = self.resting_until = 0
+
+
+class NodeConnection(Connection):
+    _parser: httptools.HttpResponseParser
+
+    def __init__(self, pool: _Pool) -> None:
+        super().__init__()
+        self._parser = httptools.HttpResponseParser(self)
+        self._pool = pool
+        self._reply: Message | None = None
+        self._inform: Inform | None = None
+        self._asked_head = False
+        self._idle_since = 0.0
+
+    def begin_request(self, request: Message, inform: Inform | None = None) -> None:
+        """The node's own name is the `Host`, unless the request has one.
+
+        Interim replies, such as 100 Continue, go to `inform` and not to `arrived`.
+        """
+        node, self._inform = self._pool.node, inform
+        if self._asked_head:
+            # The old parser still awaits the body that the reply to HEAD announced.
+            self._parser = httptools.HttpResponseParser(self)
+        self._asked_head, self._reply = request.method == "HEAD", None
+        line = f"{request.method} {node.prefix}{request.target} HTTP/1.1"
+        headers = (("Host", request.host or node.authority), *request.headers)
+        self.begin(line, headers, request.length, request.chunked)
+
+    def release(self) -> None:
+        """Keep the connection if its exchange is over. Else close it, which cancels a search."""
+        reply, pool, self._inform = self._reply, self._pool, None
+        if reply and pool.rest:
+            pool.note_success()
+        elif not reply and isinstance(self._failure, ClusterUnreachable):
+            pool.note_failure(self._failure)
+        finished = self._ended and reply and reply.complete and reply.keep_alive
+        if finished and len(pool.idle) < _MOST_IDLE:
+            self._idle_since = time.monotonic()
+            pool.idle.append(self)
+        else:
+            self.abort()
+
+    def is_reusable(self) -> bool:
+        stray_bytes = self.arrived or self._unparsed
+        closed = self._failure or self._transport.is_closing()
+        return not (stray_bytes or closed) and time.monotonic() - self._idle_since < _IDLE_SECONDS
+
+    def on_headers_complete(self) -> None:
+        reply = self._open_message()
+        reply.status = self._parser.get_status_code()
+        if reply.status < 200:
+            self.arrived.pop()
+            if self._inform and not self._reply:
+                self._inform(reply.status, reply.headers)
+            return
+        self._reply = reply
+        if self._asked_head:
+            # Some Elasticsearch 8 releases follow a chunked reply to HEAD with a stray chunk.
+            reply.keep_alive &= not reply.chunked
+            self.on_message_complete()
+
+    def eof_received(self) -> None:
+        if self._incoming and self._incoming.length is None and not self._incoming.chunked:
+            self.on_message_complete()
+
+    def _described(self, cause: Exception) -> Exception:
+        url = self._pool.node.url
+        if isinstance(cause, TimeoutError):
+            return ClusterTimeout(f"{url} was silent for {self.patience:g} s.")
+        if isinstance(cause, Malformed):
+            return ClusterUnreachable(f"{url} does not speak HTTP ({cause}). Check the port.")
+        hint = "" if self._pool.node.tls or self._idle_since else " Does it expect https?"
+        return ClusterUnreachable(f"{url} closed the connection before its reply was whole.{hint}")
+
+
+class Upstream:
+    """A `Transport` over pooled connections. Use it as an async context manager."""
+
+    def __init__(self, settings: UpstreamSettings) -> None:
+        self._settings = settings
+        self._pools = deque(map(_Pool, read_nodes(settings)))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for pool in self._pools:
+            while pool.idle:
+                pool.idle.pop().abort()
+        await asyncio.sleep(0)  # Sockets close on the loop's next turn.
+
+    async def send(self, request: Request) -> Reply:
+        method, target, headers, body = astuple(request)
+        if " " in target or _UNSENDABLE.search(method + target + "".join(map("".join, headers))):
+            raise QdError("A request's URL or header holds a character that HTTP cannot carry.")
+        connection = self.at_hand() or await self.connect()
+        connection.patience = self._settings.timeout_seconds
+        try:
+            length = None if method in ("GET", "HEAD") and not body else len(body)
+            connection.begin_request(Message(headers, length, method=method, target=target))
+            connection.write(body, last=True)
+            while not (connection.arrived and connection.arrived[0].complete):
+                await connection.more()
+            reply = connection.arrived.popleft()
+            return Reply(reply.status, reply.headers, connection.take(reply))
+        finally:
+            connection.release()
+
+    def at_hand(self) -> NodeConnection | None:
+        """As `connect`, if the node whose turn it is has a connection open and idle."""
+        pool = self._pools[0]
+        if pool.rest or not (connection := pool.reuse()):
+            return None
+        self._pools.rotate(-1)
+        return connection
+
+    async def connect(self) -> NodeConnection:
+        """A connection to the next live node in turn. The caller must `release` it."""
+        now = time.monotonic()
+        # Resting nodes go last, not away: when all rest, the first one back is used at once.
+        pools = sorted(self._pools, key=lambda pool: pool.resting_until > now)
+        self._pools.rotate(-1 - self._pools.index(pools[0]))
+        problems = []
+        for pool in pools:
+            # One request tries a node that has rested; the others go on avoiding it meanwhile.
+            pool.resting_until = now + pool.rest if pool.rest else 0
+            try:
+                return pool.reuse() or await self._open(pool)
+            except ClusterUnreachable as error:
+                pool.note_failure(error)
+                problems.append(str(error))
+        raise ClusterUnreachable(" ".join(problems))
+
+    async def _open(self, pool: _Pool) -> NodeConnection:
+        node = pool.node
+        try:
+            async with asyncio.timeout(self._settings.connect_seconds):
+                _, connection = await asyncio.get_running_loop().create_connection(
+                    lambda: NodeConnection(pool), node.host, node.port, ssl=node.tls
+                )
+        except OSError as error:
+            raise ClusterUnreachable(f"Cannot reach {node.url}: {_why(error)}") from error
+        return connection
+
+
+def _why(error: OSError) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        cause = error.verify_message.rstrip(".")
+        return f"its certificate is not trusted ({cause}). Give its authority with --ca-file."
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed ({error.reason}). Does it expect plain http?"
+    if isinstance(error, TimeoutError):
+        cause = "no answer"
+    elif error.errno and error.errno > 0:
+        cause = os.strerror(error.errno)
+    else:
+        cause = error.strerror or str(error) or "connection closed"
+    return f"{cause}. Start the cluster, or check --upstream."

@@ -1,0 +1,265 @@
+"""One HTTP/1.1 connection, to a node or from a client. llhttp does the parsing.
+
+Targets and headers are kept as Latin-1, which maps each byte to itself: nothing is normalised.
+"""
+
+import asyncio
+import math
+from collections import deque
+from time import monotonic
+from typing import cast
+
+import httptools
+import msgspec
+
+from qd_middleware.http.messages import Headers
+
+LONGEST_HEAD = 256 * 1024
+_READ_AHEAD = 256 * 1024
+
+# These describe one connection, and are written afresh for the next (RFC 9110, section 7.6.1).
+_PER_HOP = frozenset(
+    b"connection content-length host keep-alive proxy-authenticate proxy-authorization"
+    b" proxy-connection te trailer transfer-encoding upgrade".split()
+)
+
+
+class Malformed(Exception):
+    """The peer's bytes are not HTTP."""
+
+
+class Message(msgspec.Struct, gc=False):
+    """A request or a reply, whose body may still be arriving."""
+
+    headers: Headers = ()
+    """End-to-end headers, in order."""
+    length: int | None = None
+    chunked: bool = False
+    keep_alive: bool = False
+    pieces: list[bytes] = []
+    """The part of the body that has arrived and has not been taken."""
+    complete: bool = False
+    method: str = ""
+    target: str = ""
+    host: str = ""
+    version: str = "1.1"
+    status: int = 0
+
+
+class Connection(asyncio.Protocol):
+    """Reads no faster than its owner takes, and writes no faster than its peer reads."""
+
+    _parser: httptools.HttpRequestParser | httptools.HttpResponseParser
+
+    def __init__(self) -> None:
+        self.patience = math.inf
+        """Seconds that the peer may stay silent while we wait for it."""
+        self._loop = asyncio.get_running_loop()
+        self._failure: Exception | None = None
+        self.arrived: deque[Message] = deque()
+        """Messages whose headers are in. While there is none, await `more`."""
+        self._incoming: Message | None = None
+        self._fields: list[tuple[str, str]] = []
+        self._per_hop: dict[bytes, bytes] = {}
+        self._unparsed = self._untaken = 0
+        self._reader: asyncio.Future[None] | None = None
+        self._deadline = self._alarm_time = math.inf
+        self._alarm: asyncio.TimerHandle | None = None
+        self._writable = asyncio.Event()
+        self._writable.set()
+        self._head = b""
+        self._chunking = self._ended = False
+
+    # Reading
+
+    async def gather(self, message: Message, limit: float = math.inf) -> bool:
+        """Wait for the whole body. False, with nothing lost, if it is over `limit` bytes."""
+        size = counted = 0
+        while True:
+            size += sum(map(len, message.pieces[counted:]))
+            counted = len(message.pieces)
+            if message.complete or size > limit:
+                return size <= limit
+            await self.more()
+
+    def take(self, message: Message) -> bytes:
+        """Remove and return as much of the body as has arrived."""
+        piece = b"".join(message.pieces)
+        message.pieces.clear()
+        if not self.arrived:
+            if self._untaken > _READ_AHEAD:
+                self._read_on()
+            self._untaken = 0
+        return piece
+
+    async def pipe(self, message: Message, sink: "Connection | None") -> None:
+        """Copy the rest of a body, after a first `take`. Without a sink, discard it."""
+        while message.pieces or not message.complete:
+            if sink:
+                await sink.drain()
+            if not message.pieces and not message.complete:
+                await self.more()
+            piece = self.take(message)
+            if sink:
+                sink.write(piece, message.complete)
+
+    def more(self) -> asyncio.Future[None]:
+        """Done when more bytes have been parsed, or when the next call would raise."""
+        if self._failure:
+            raise self._failure
+        if self._untaken > _READ_AHEAD:
+            self._read_on()
+        self._untaken = 0
+        self._deadline = deadline = monotonic() + self.patience
+        if deadline < self._alarm_time:
+            self._set_alarm()
+        self._reader = reader = self._loop.create_future()
+        return reader
+
+    def _read_on(self) -> None:
+        if not self._transport.is_closing():
+            self._transport.resume_reading()
+
+    def _wake(self) -> None:
+        if (reader := self._reader) and not reader.done():
+            reader.set_result(None)
+
+    # One alarm that is moved only when it rings costs far less than a timer for each read.
+
+    def _set_alarm(self) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+        self._alarm_time = self._deadline
+        if self._deadline < math.inf:
+            self._alarm = self._loop.call_later(self._deadline - monotonic(), self._ring)
+
+    def _ring(self) -> None:
+        self._alarm_time = math.inf
+        if self._reader and not self._reader.done():
+            if self._deadline <= monotonic():
+                self.fail(self._described(TimeoutError()))
+            else:
+                self._set_alarm()
+
+    # Writing
+
+    def begin(self, head: str, headers: Headers, length: int | None, chunked: bool) -> None:
+        """Start a message with its first line. It leaves in one packet with the first `write`."""
+        if chunked:
+            last_lines = "Transfer-Encoding: chunked\r\n\r\n"
+        else:
+            last_lines = "\r\n" if length is None else f"Content-Length: {length}\r\n\r\n"
+        for name, value in headers:
+            head += f"\r\n{name}: {value}"
+        self._head = f"{head}\r\n{last_lines}".encode("latin-1")
+        self._chunking = chunked
+
+    def write(self, piece: bytes, last: bool) -> None:
+        if self._chunking:
+            chunk = b"%x\r\n%b\r\n" % (len(piece), piece) if piece else b""
+            piece = chunk + b"0\r\n\r\n" if last else chunk
+        if not self._transport.is_closing():
+            self._transport.write(self._head + piece)
+        self._head, self._ended = b"", last
+
+    async def drain(self) -> None:
+        if not self._writable.is_set():
+            try:
+                await asyncio.wait_for(self._writable.wait(), self.patience)
+            except TimeoutError as silence:
+                self.fail(self._described(silence))
+                self.abort()
+        if self._transport.is_closing():
+            raise self._failure or self._described(ConnectionResetError())
+
+    # Ending
+
+    def fail(self, error: Exception) -> None:
+        """Make every wait for more bytes raise `error`. What has arrived can still be read."""
+        self._failure = self._failure or error
+        self._wake()
+
+    def close(self) -> None:
+        """Close once what was written has left."""
+        self._transport.close()
+
+    def abort(self) -> None:
+        self._transport.abort()
+
+    def _described(self, cause: Exception) -> Exception:
+        """The error that this connection's owner gets for a cause."""
+        return cause
+
+    # The event loop's calls
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        if self._failure:
+            return
+        size = len(data)
+        self._unparsed += size
+        self._untaken += size
+        try:
+            self._parse(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+            self.fail(self._described(Malformed(error)))
+        if self._unparsed > LONGEST_HEAD:
+            self.fail(self._described(Malformed(f"Headers over {LONGEST_HEAD} bytes")))
+        if self._untaken > _READ_AHEAD:
+            self._transport.pause_reading()
+        self._wake()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.fail(self._described(ConnectionResetError()))
+        self._writable.set()
+        if self._alarm:
+            self._alarm.cancel()
+
+    def pause_writing(self) -> None:
+        self._writable.clear()
+
+    def resume_writing(self) -> None:
+        self._writable.set()
+
+    # The parser's calls
+
+    def _parse(self, data: bytes) -> None:
+        self._parser.feed_data(data)
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if self._incoming:
+            return  # A trailer, which must never be taken for a header.
+        key = name.lower()
+        if key in _PER_HOP:
+            self._per_hop[key] = value
+        else:
+            self._fields.append((name.decode("latin-1"), value.decode("latin-1")))
+
+    def _open_message(self) -> Message:
+        fields, per_hop = self._fields, self._per_hop
+        self._fields, self._per_hop, self._unparsed = [], {}, 0
+        if (named := per_hop.get(b"connection", b"").lower()) and named != b"keep-alive":
+            dropped = set(named.decode("latin-1").replace(",", " ").split())
+            fields = [field for field in fields if field[0].lower() not in dropped]
+        length = per_hop.get(b"content-length")
+        self._incoming = message = Message(
+            tuple(fields),
+            None if length is None else int(length),
+            b"transfer-encoding" in per_hop,
+            self._parser.should_keep_alive(),
+            [],
+        )
+        self.arrived.append(message)
+        return message
+
+    def on_body(self, piece: bytes) -> None:
+        self._unparsed = 0
+        if self._incoming:
+            self._incoming.pieces.append(piece)
+
+    def on_message_complete(self) -> None:
+        self._unparsed = 0
+        if (message := self._incoming) is not None:
+            message.complete, self._incoming = True, None

@@ -1,1 +1,0 @@
-"""Words, spaCy, the WordNet tables and the embedder."""

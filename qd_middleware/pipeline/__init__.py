@@ -1,0 +1,1 @@
+"""The cascade from a request to its reply."""

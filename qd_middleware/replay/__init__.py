@@ -1,0 +1,1 @@
+"""Replaying a log of searches through the pipeline, and reporting what changes."""

@@ -1,0 +1,106 @@
+"""What the lines of a log turn into."""
+
+from dataclasses import dataclass
+from urllib.parse import parse_qsl, urlencode
+
+import msgspec
+
+from qd_middleware.cluster.template import first_text
+from qd_middleware.util.json_types import Json
+
+LONGEST_BODY = 1_000_000
+LONGEST_TEXT = 10_000
+NOT_A_SEARCH = "not a search"
+
+# These choose hits. The others shape the reply, or hold state on the cluster, as `scroll` does.
+_PARAMETERS = frozenset(
+    {
+        *("q", "df", "default_operator", "analyzer", "analyze_wildcard", "lenient"),
+        *("from", "size", "sort", "track_total_hits", "terminate_after", "timeout"),
+        *("routing", "preference", "search_type", "search_pipeline"),
+        *("ignore_unavailable", "allow_no_indices", "expand_wildcards"),
+    }
+)
+
+
+class BadLine(ValueError):
+    """The message is one of a few fixed phrases, so that causes can be counted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    """Holds no method and no path: whatever was logged, only a search can be sent."""
+
+    place: str
+    """The file and the line."""
+    text: str | None
+    body: Json | None = None
+    """None when the log has only the text, which then goes into the user's template."""
+    index: str | None = None
+    parameters: str = ""
+    count: int = 1
+    """How often it was searched for, in a table that has already added up repeats."""
+    id: str | None = None
+    """What clicks know it by."""
+
+
+@dataclass(frozen=True, slots=True)
+class Click:
+    search: str
+    document: str
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    place: str
+    cause: str
+
+
+Entry = Search | Click | Skipped
+
+
+def typed(
+    place: str, text: object, index: str | None = None, count: int = 1, id: str | None = None
+) -> Search:
+    """A search of which only the text is known."""
+    if isinstance(text, bool) or not isinstance(text, str | int | float) or not str(text).strip():
+        raise BadLine("no query text")
+    text = " ".join(str(text).split())
+    if len(text) > LONGEST_TEXT:
+        raise BadLine(f"query longer than {LONGEST_TEXT:,} characters")
+    if "\ufffd" in text or "\0" in text:
+        raise BadLine("not UTF-8 text")
+    return Search(place, text, index=index, count=count, id=id)
+
+
+def requested(
+    place: str, source: object, index: str | None, parameters: str = "", id: str | None = None
+) -> Search:
+    """A search whose body was logged, as JSON text or as an object."""
+    given = dict(parse_qsl(parameters))
+    body = json_object(source or given.get("source") or {})
+    if "pit" in body:
+        raise BadLine("needs a point in time that has expired")
+    if isinstance(extensions := body.get("ext"), dict) and "ubi" in extensions:
+        # The UBI plugin would record the replayed search: a write.
+        others = {name: value for name, value in extensions.items() if name != "ubi"}
+        body = {k: v for k, v in (body | {"ext": others}).items() if k != "ext" or others}
+    try:
+        text = given.get("q") or first_text(body.get("query"))
+    except RecursionError:
+        raise BadLine("search body is nested too deeply") from None
+    kept = urlencode({name: value for name, value in given.items() if name in _PARAMETERS})
+    return Search(place, text, body, index or None, kept, id=id)
+
+
+def json_object(source: object) -> Json:
+    if isinstance(source, str | bytes):
+        if len(source) > LONGEST_BODY:
+            raise BadLine(f"longer than {LONGEST_BODY:,} characters")
+        try:
+            source = msgspec.json.decode(source)
+        except (ValueError, RecursionError):
+            raise BadLine("JSON is cut short or broken") from None
+    if not isinstance(source, dict):
+        raise BadLine("expected a JSON object")
+    return source

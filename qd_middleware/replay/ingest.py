@@ -1,0 +1,124 @@
+"""Reading logs into the ledger, and accounting for every line that is left out."""
+
+import asyncio
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import msgspec
+
+from qd_middleware.replay.checkpoint import Ledger
+from qd_middleware.replay.entries import Click, Search
+from qd_middleware.replay.log import read_log
+from qd_middleware.util.errors import QdError
+from qd_middleware.util.progress import counting
+
+_PLACES_KEPT = 10
+_CAUSES_KEPT = 20
+_NO_INDEX = "names no index"
+# "/_scripts/_search" and its like are not searches.
+_NOT_AN_INDEX = re.compile(r"_|\.+$")
+
+
+class Problem(msgspec.Struct):
+    cause: str
+    count: int
+    places: list[str]
+    """The first few, each a file and a line."""
+
+
+class Problems:
+    """Counts by cause, in bounded memory."""
+
+    def __init__(self) -> None:
+        self._by_cause: dict[str, Problem] = {}
+
+    def add(self, cause: str, place: str, count: int = 1) -> None:
+        if cause not in self._by_cause and len(self._by_cause) >= _CAUSES_KEPT:
+            cause = "other causes"
+        problem = self._by_cause.setdefault(cause, Problem(cause, 0, []))
+        problem.count += count
+        if len(problem.places) < _PLACES_KEPT:
+            problem.places.append(place.encode(errors="backslashreplace").decode())
+
+    def commonest_first(self) -> list[Problem]:
+        return sorted(self._by_cause.values(), key=lambda problem: -problem.count)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which searches of which logs, and where they go."""
+
+    logs: Sequence[Path]
+    index: str | None = None
+    """Where every search goes, whatever the log says."""
+    only: str | None = None
+    """A pattern that the logged index must match."""
+    column: str | None = None
+    limit: int | None = None
+
+
+@dataclass
+class Intake:
+    queries: int = 0
+    skipped: Problems = field(default_factory=Problems)
+    notices: list[str] = field(default_factory=list)
+
+
+async def take_in(selection: Selection, ledger: Ledger) -> Intake:
+    intake = Intake()
+    logged: Counter[str] = Counter()
+    with counting("Reading the log") as advance:
+        for number, entry in enumerate(read_log(*selection.logs, column=selection.column), 1):
+            if number % 1000 == 0:
+                advance(1000)
+                await asyncio.sleep(0)  # Ctrl-C arrives as a cancellation.
+            if isinstance(entry, Click):
+                ledger.add_click(entry)
+            elif not isinstance(entry, Search):
+                intake.skipped.add(entry.cause, entry.place)
+            elif cause := _why_not(entry, selection):
+                intake.skipped.add(cause, entry.place)
+            else:
+                ledger.add_search(entry, _target(entry, selection))
+                if entry.index and len(logged) < _CAUSES_KEPT:
+                    logged[entry.index] += 1
+                intake.queries += 1
+                if intake.queries == selection.limit:
+                    break
+    if not intake.queries:
+        raise _nothing_to_replay(selection, intake.skipped.commonest_first())
+    if selection.index and not selection.only and len(logged) > 1:
+        names = ", ".join(name for name, _ in logged.most_common(3))
+        intake.notices.append(
+            f'The log names several indices ({names}), and all went to "{selection.index}". '
+            "Choose among them with --only."
+        )
+    return intake
+
+
+def _target(search: Search, selection: Selection) -> str:
+    index = selection.index or search.index or ""
+    return "*" if index == "_all" else index
+
+
+def _why_not(search: Search, selection: Selection) -> str | None:
+    named = (search.index or "").split(",")
+    if selection.only and not any(fnmatchcase(name, selection.only) for name in named):
+        return "on an index that --only leaves out"
+    if not (index := _target(search, selection)):
+        return _NO_INDEX
+    return "not an index's name" if _NOT_AN_INDEX.match(index) else None
+
+
+def _nothing_to_replay(selection: Selection, problems: list[Problem]) -> QdError:
+    logs = ", ".join(map(str, selection.logs))
+    if any(problem.cause == _NO_INDEX for problem in problems):
+        return QdError(f"{logs}: it does not say which index was searched. Give --index NAME.")
+    if not problems:
+        return QdError(f"{logs}: no searches found. Give a list or table of queries, or a log.")
+    first = problems[0]
+    return QdError(f"{first.places[0]}: {first.cause} ({first.count:,} such). No search is left.")

@@ -1,0 +1,65 @@
+"""One distinct search of a log, and what became of it."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from qd_middleware.routing.decision import Decision
+from qd_middleware.util.json_types import Json
+
+TOP = 10
+
+
+class Distinct(msgspec.Struct, frozen=True):
+    """All that makes two logged searches the same."""
+
+    index: str
+    text: str | None
+    body: Json | None
+    parameters: str
+
+
+class Page(msgspec.Struct, frozen=True, array_like=True):
+    total: int = 0
+    ids: Sequence[str] = ()
+
+
+class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
+    error: str | None = None
+    """Why the cluster gave no result."""
+    before: Page = Page()
+    after: Page = Page()
+    decision: Decision = Decision()
+    took_before: int = 0
+    """Milliseconds by the cluster's own count, for the search alone."""
+    took_after: int = 0
+    """Likewise, for all the searches that the pipeline sent."""
+
+    @property
+    def movement(self) -> float:
+        """One less the average overlap of the top tens: 0 is the same order, 1 nothing shared."""
+        before, after = self.before.ids[:TOP], self.after.ids[:TOP]
+        if before == after:
+            return 0.0
+        depths = range(1, max(len(before), len(after)) + 1)
+        overlaps = [len(set(before[:depth]) & set(after[:depth])) / depth for depth in depths]
+        return 1 - sum(overlaps) / len(overlaps)
+
+    @property
+    def newcomers(self) -> int:
+        return len(set(self.after.ids[:TOP]) - set(self.before.ids[:TOP]))
+
+
+class Replayed(msgspec.Struct, frozen=True):
+    search: Distinct
+    place: str
+    """Where it was first logged."""
+    lines: int
+    """How many times it was logged."""
+    count: int
+    """How many times it was searched for: the same, unless a table gave counts."""
+    outcome: Outcome
+
+    @property
+    def text(self) -> str:
+        return self.outcome.decision.text or self.search.text or ""

@@ -1,0 +1,142 @@
+"""Sending a log's searches through the pipeline, at a bounded pace."""
+
+import asyncio
+import re
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from qd_middleware.cluster.template import Template, choose_template
+from qd_middleware.dsl.plan import Plan
+from qd_middleware.evaluation.lookup import Lookup, whole_hits
+from qd_middleware.http.messages import Reply, Request, Transport
+from qd_middleware.http.offline import BUSY, checked, search_request
+from qd_middleware.pipeline.pipeline import Pipeline
+from qd_middleware.replay.checkpoint import Ledger
+from qd_middleware.replay.outcome import Distinct, Outcome, Page
+from qd_middleware.routing.decision import Decision
+from qd_middleware.util.concurrency import for_each
+from qd_middleware.util.errors import ClusterUnreachable, QdError
+from qd_middleware.util.json_types import Json
+
+_TOOK = re.compile(rb'"took" ?: ?(\d+)')
+_HITS_KEPT = 100
+
+
+class Refused(QdError):
+    """The cluster will answer no search for now, so going on would only add to its load."""
+
+
+@dataclass
+class _Trace:
+    request: Request
+    own_reply: Reply | None = None
+    took: int = 0
+
+
+_trace: ContextVar[_Trace] = ContextVar("trace")
+
+
+class Traced:
+    """A `Transport` that notes each search's cost, and the untouched reply if it passes by."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    async def send(self, request: Request) -> Reply:
+        reply = await self._transport.send(request)
+        if trace := _trace.get(None):
+            trace.took += _took(reply)
+            if request == trace.request:
+                trace.own_reply = reply
+        return reply
+
+
+@dataclass(frozen=True)
+class Pace:
+    concurrency: int = 4
+    rate: float | None = None
+    """Logged searches a second, at most."""
+
+
+@dataclass
+class Sender:
+    pipeline: Pipeline
+    """On a `Traced` transport."""
+    transport: Transport
+    mode: str | None
+    template: Template | None
+    id_field: str | None
+    _templates: dict[str, Template] = field(default_factory=dict)
+
+    async def send_all(self, ledger: Ledger, pace: Pace, advance: Callable[[int], None]) -> None:
+        next_start = 0.0
+
+        async def send(waiting: tuple[bytes, Distinct]) -> None:
+            nonlocal next_start
+            key, search = waiting
+            if pace.rate:
+                start = max(next_start, time.monotonic())
+                next_start = start + 1 / pace.rate
+                await asyncio.sleep(start - time.monotonic())
+            try:
+                outcome = await self._outcome(search)
+            except (ClusterUnreachable, Refused):
+                raise
+            except QdError as error:
+                outcome = Outcome(error=str(error))
+            ledger.keep(key, outcome)
+            advance(1)
+
+        await for_each(send, ledger.waiting(), pace.concurrency)
+
+    async def _outcome(self, search: Distinct) -> Outcome:
+        lookup = Lookup(self.transport, search.index, self.id_field)
+        request = search_request(search.index, await self._body(search, lookup))
+        if search.parameters:
+            request = replace(request, target=f"{request.target}?{search.parameters}")
+        _trace.set(trace := _Trace(request))
+        answer = await self.pipeline.answer(request, self.mode)
+        after = _page(answer.reply, lookup)
+        own = trace.own_reply or await self.transport.send(request)
+        decision = answer.decisions[0] if answer.decisions else Decision()
+        # Pins and predictors are most of a decision's bytes, and the report shows neither.
+        plan = Plan(decision.plan.text, decision.plan.relaxation)
+        return Outcome(
+            before=after if own is answer.reply else _page(own, lookup),
+            after=after,
+            decision=replace(decision, plan=plan, predictors={}),
+            took_before=_took(own),
+            took_after=trace.took,
+        )
+
+    async def _body(self, search: Distinct, lookup: Lookup) -> Json:
+        body = search.body
+        if body is None:
+            if not (template := self.template or self._templates.get(search.index)):
+                template = await choose_template(None, self.transport, search.index)
+                self._templates[search.index] = template
+            body = template.render(search.text or "")
+        # Only ids are compared, and `stored_fields` can take them away.
+        kept = {name: value for name, value in body.items() if name != "stored_fields"}
+        return kept | {"_source": lookup.id_source}
+
+
+def _page(reply: Reply, lookup: Lookup) -> Page:
+    try:
+        body = checked(reply)
+    except QdError as error:
+        if reply.status in (401, *BUSY):
+            raise Refused(str(error)) from error
+        raise
+    hits = whole_hits(body)
+    total = body.get("hits", {}).get("total", {}).get("value", len(hits))
+    return Page(total, [lookup.id_of(hit) for hit in hits[:_HITS_KEPT]])
+
+
+def _took(reply: Reply) -> int:
+    found = _TOOK.search(reply.body, 0, 64)
+    return int(found[1]) if found else 0

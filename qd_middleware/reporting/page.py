@@ -1,0 +1,122 @@
+"""The parts of an HTML page. `Markup.format` escapes whatever is not already markup."""
+
+import base64
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+import msgspec
+from markupsafe import Markup
+
+from qd_middleware.reporting.table import Grid, tone
+
+
+@dataclass(frozen=True)
+class Page:
+    html: bytes
+    policy: str
+    """Its Content-Security-Policy, which lets nothing run or load but its own style and script."""
+
+
+@cache
+def asset(name: str, package: str = "qd_middleware.reporting") -> str:
+    return files(package).joinpath("assets", name).read_text(encoding="utf-8")
+
+
+def page(
+    title: str,
+    subtitle: str,
+    *blocks: Markup,
+    script: str = "",
+    style: str = "",
+    live: bool = False,
+) -> Page:
+    """One file that needs no other. A `live` page may call the server that it came from."""
+    style = asset("style.css") + style
+    script = asset("rankings.js") + asset("explorer.js") + script
+    policy = (
+        f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    ) + ("; connect-src 'self'" if live else "")
+    html = Markup(asset("page.html")).format(
+        title=title,
+        subtitle=subtitle,
+        policy=policy,
+        style=Markup(style),
+        script=Markup(script),
+        body=Markup("\n").join(blocks),
+    )
+    return Page(html.encode(errors="replace"), policy)
+
+
+def cards(*figures: tuple[str, str, str]) -> Markup:
+    """Headline figures, each a label, a value and a remark."""
+    card = Markup('<div class="card"><span>{}</span><b class="{}">{}</b><small>{}</small></div>')
+    shown = (card.format(label, tone(value), value, remark) for label, value, remark in figures)
+    return Markup('<div class="cards">{}</div>').format(Markup().join(shown))
+
+
+def panel(title: str, content: Markup, note: str = "") -> Markup:
+    return Markup('<section class="panel"><h2>{}</h2>{}<p class="note">{}</p></section>').format(
+        title, content, note
+    )
+
+
+def columns(*blocks: Markup) -> Markup:
+    return Markup('<div class="columns">{}</div>').format(Markup().join(blocks))
+
+
+def notices(messages: Iterable[str]) -> Markup:
+    return Markup().join(Markup('<p class="notice">{}</p>').format(each) for each in messages)
+
+
+def table(grid: Grid) -> Markup:
+    def row(tag: str, cells: Sequence[str]) -> Markup:
+        shown = (
+            Markup('<{0} class="{1}">{2}</{0}>').format(
+                tag, "" if column < grid.labels else f"figure {tone(cell)}", cell
+            )
+            for column, cell in enumerate(cells)
+        )
+        return Markup("<tr>{}</tr>").format(Markup().join(shown))
+
+    body = Markup().join(row("td", cells) for cells in grid.rows)
+    whole = Markup('<div class="scroll"><table><thead>{}</thead><tbody>{}</tbody></table></div>')
+    return panel(grid.title, whole.format(row("th", grid.header), body), grid.note)
+
+
+class Side(msgspec.Struct, frozen=True):
+    """One system's results for one query."""
+
+    name: str
+    ids: Sequence[str]
+    remark: str = ""
+    notes: dict[str, str] = {}
+    """Why the results are what they are."""
+
+
+class Listed(msgspec.Struct, frozen=True):
+    """A row of the explorer. It opens to show the first side beside each of the others."""
+
+    key: str
+    """What a plot's mark names, to open this row."""
+    cells: Sequence[str]
+    sides: Sequence[Side]
+    grades: dict[str, int] | None = None
+
+
+def explorer(
+    header: Sequence[str], rows: Sequence[Listed], snippets: dict[str, str], labels: int = 1
+) -> Markup:
+    """A table to sort and filter, drawn on demand so that thousands of queries stay quick."""
+    data = {"header": header, "labels": labels, "rows": rows, "snippets": snippets}
+    # Without "<", no text can close the script element.
+    text = msgspec.json.encode(data).decode().replace("<", "\\u003c")
+    holder = Markup('<div id="explorer"><script type="application/json">{}</script></div>')
+    return holder.format(Markup(text))
+
+
+def _digest(text: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

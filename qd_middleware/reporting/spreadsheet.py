@@ -1,0 +1,33 @@
+"""CSV whose text a spreadsheet shows, and does not run."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from qd_middleware.util.files import write_atomically
+
+Rows = Iterable[Sequence[object]]
+
+
+def csv_text(header: Sequence[str], rows: Rows) -> str:
+    """Give numbers as numbers: only strings are guarded. `read_table` takes the guard off."""
+    return "".join(_lines(header, rows))
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Rows) -> None:
+    write_atomically(path, (line.encode(errors="replace") for line in _lines(header, rows)))
+
+
+def _lines(header: Sequence[str], rows: Rows) -> Iterator[str]:
+    for row in chain([header], rows):
+        line = io.StringIO()
+        csv.writer(line).writerow(map(_guarded, row))
+        yield line.getvalue()
+
+
+def _guarded(cell: object) -> object:
+    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{cell.lstrip()}"
+    return cell

@@ -1,1 +1,0 @@
-"""Reading and wrapping search requests. Pure: nothing here talks to a cluster."""

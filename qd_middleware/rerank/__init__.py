@@ -1,0 +1,1 @@
+"""Scoring and ordering candidates. Serving and training share these pure functions."""

@@ -1,0 +1,98 @@
+"""What the pipeline decided about one search, and how a reply says so."""
+
+from collections.abc import Sequence
+from urllib.parse import quote
+
+import msgspec
+
+from qd_middleware.dsl.plan import UNCHANGED, Plan
+from qd_middleware.http.messages import Headers, Reply
+
+
+class Sense(msgspec.Struct, frozen=True):
+    """One reading of an ambiguous query, to offer as a choice."""
+
+    label: str
+    query: str
+    """The text to search for if the user picks it."""
+    share: float
+    """Of the first pass."""
+
+
+class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
+    index: str | None = None
+    """The index expression, as the caller wrote it."""
+    text: str | None = None
+    """The user's text, if it was found."""
+    difficulty: float | None = None
+    """From 0 (easiest) to 1 (hardest)."""
+    label: str | None = None
+    """The class, such as "very_hard"."""
+    route: tuple[str, ...] = ()
+    """The strategies applied. Empty when the search passed."""
+    reason: str | None = None
+    """Why the pipeline abstained or fell back."""
+    plan: Plan = UNCHANGED
+    senses: tuple[Sense, ...] = ()
+    notes: dict[str, str] = {}
+    """Each strategy's account of what it did, and the router's."""
+    predictors: dict[str, float] = {}
+    remembered: bool = False
+    """True when an earlier page, or the same search, had decided it."""
+    searches: int = 1
+    """Searches that the cluster ran for this one, its own included."""
+    added_ms: float = 0.0
+    """Time spent beyond the one search that made the reply."""
+
+    @property
+    def query(self) -> str | None:
+        """The text that was searched for, when the search was widened."""
+        return self.plan.text or (self.text if self.plan.relaxation else None)
+
+    def summary(self) -> dict[str, object]:
+        """For JSON output, under the names that the reply headers use."""
+        return {
+            "text": self.text,
+            "difficulty": self.difficulty,
+            "class": self.label,
+            "route": self.route,
+            "reason": self.reason,
+            "query": self.query,
+            "senses": self.senses,
+            "notes": self.notes,
+        }
+
+    def headers(self) -> dict[str, str]:
+        values = {"X-QD-Route": ",".join(self.route) or "pass"}
+        if self.difficulty is not None:
+            values["X-QD-Difficulty"] = f"{self.difficulty:.4f}"
+        if self.label:
+            values["X-QD-Class"] = self.label
+        if self.reason:
+            values["X-QD-Reason"] = self.reason
+        if query := self.query:
+            values["X-QD-Query"] = quote(query, safe="", errors="replace")
+        if self.senses:
+            values["X-QD-Senses"] = quote(msgspec.json.encode(self.senses), safe="")
+        return values
+
+
+class Answer(msgspec.Struct, frozen=True):
+    reply: Reply
+    """The cluster's reply, untouched."""
+    decisions: Sequence[Decision]
+    """One for a search, one for each item of an `_msearch`; none if nothing was inspected."""
+
+    def headers(self) -> Headers:
+        """What the proxy adds to the reply. An `_msearch` has a value per item, split by ";"."""
+        if len(self.decisions) == 1:
+            joined = self.decisions[0].headers()
+        else:
+            items = [decision.headers() for decision in self.decisions]
+            names = dict.fromkeys(name for item in items for name in item)
+            joined = {name: ";".join(item.get(name, "") for item in items) for name in names}
+        # Clients and load balancers refuse a reply whose headers pass 8 KB or so.
+        return tuple([field for field in joined.items() if len(field[1]) <= _LONGEST_HEADER])
+
+
+_LONGEST_HEADER = 2048

@@ -1,0 +1,1 @@
+"""The rescues that ship, and the registry of plugins."""

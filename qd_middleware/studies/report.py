@@ -1,0 +1,48 @@
+"""Carrying out a study."""
+
+import msgspec
+
+from qd_middleware.studies.classification import Classification, classify
+from qd_middleware.studies.correlation import Correlation, correlate
+from qd_middleware.studies.design import Design
+from qd_middleware.studies.observations import Observations
+from qd_middleware.util.errors import QdError
+from qd_middleware.util.progress import counting
+
+
+class Report(msgspec.Struct):
+    correlations: list[Correlation] = []
+    classifications: list[Classification] = []
+    forest_features: list[str] = []
+    notices: list[str] = []
+
+
+def conduct(design: Design, observed: Observations) -> Report:
+    report = Report()
+    if design.correlates:
+        report.correlations = correlate(observed, *design.correlated(observed), design.method)
+    if design.classifies:
+        report.forest_features, measures = design.classified(observed)
+        experiments = design.experiments_to_run()
+        systems = sum(len(observed.effectiveness(name, design.each_system)) for name in measures)
+        with counting("Experiments", systems * len(experiments)) as advance:
+            report.classifications = classify(
+                observed,
+                report.forest_features,
+                measures,
+                experiments,
+                each_system=design.each_system,
+                leave_one_out=design.leave_one_out,
+                trees=design.trees,
+                seed=design.seed,
+                advance=advance,
+            )
+    skipped = [
+        f"{each.definition} on {each.measure} of {each.system} was skipped. {each.skipped}"
+        for each in report.classifications
+        if each.skipped
+    ]
+    if not report.correlations and len(skipped) == len(report.classifications):
+        raise QdError(skipped[0])
+    report.notices = list(dict.fromkeys(observed.notices + skipped))
+    return report

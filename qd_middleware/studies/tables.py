@@ -1,0 +1,100 @@
+"""The studies' results as tables."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+
+from qd_middleware.reporting.table import Grid
+from qd_middleware.studies.classification import Classification
+from qd_middleware.studies.correlation import Correlation
+from qd_middleware.training.scorecard import Scorecard
+
+_SIGNIFICANT = 0.05
+
+
+def scorecard_grid(title: str, scorecards: Mapping[str, Scorecard]) -> Grid:
+    header = ("Definition", "Queries", "Hardest", "TPR", "FDR", "FPR", "AUC")
+    rows = [
+        (
+            name,
+            str(sum(map(sum, card.confusion))),
+            str(sum(card.confusion[0])),
+            *map(percent, (card.true_positive_rate, card.false_discovery_rate)),
+            percent(card.false_positive_rate),
+            f"{card.auc:.2f}",
+            *map(percent, (card.balanced_accuracy, card.accuracy, card.majority_accuracy)),
+        )
+        for name, card in scorecards.items()
+    ]
+    note = (
+        "For the hardest class: TPR = TP/(TP+FN); FDR = FP/(TP+FP), "
+        'the 2019 paper\'s "false positive rate"; FPR = FP/(FP+TN). Majority is the accuracy of '
+        "always answering with the largest class."
+    )
+    return Grid(title, (*header, "Balanced", "Accuracy", "Majority"), rows, note)
+
+
+def confusion_grid(title: str, scorecard: Scorecard) -> Grid:
+    rows = zip(scorecard.classes, scorecard.confusion, strict=True)
+    cells = [(name, *map(str, counts)) for name, counts in rows]
+    return Grid(title, ("True \\ predicted", *scorecard.classes), cells)
+
+
+def classification_grids(results: Sequence[Classification]) -> Iterator[Grid]:
+    for (measure, system), group in groupby(results, lambda each: (each.measure, each.system)):
+        cards = {name_of(each): each.scorecard for each in group if each.scorecard}
+        yield from (confusion_grid(f"Confusion matrix, {name}", cards[name]) for name in cards)
+        if cards:
+            yield scorecard_grid(f"Finding the hardest queries: {measure}, {system}", cards)
+
+
+def correlation_grids(results: Sequence[Correlation], each_system: bool) -> Iterator[Grid]:
+    for measure, group in groupby(results, lambda each: each.measure):
+        [(name, first), *others] = [
+            (system, list(rows)) for system, rows in groupby(group, lambda each: each.system)
+        ]
+        title = f"mean of {len(others)} systems" if others else name
+        yield _correlation_grid(f"{measure}, {title}", first, [rows for _, rows in others])
+        for system, rows in others if each_system else ():
+            yield _correlation_grid(f"{measure}, {system}", rows, [])
+
+
+def name_of(result: Classification) -> str:
+    return f"{result.experiment} {result.definition}" if result.experiment else result.definition
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def _correlation_grid(
+    title: str, rows: Sequence[Correlation], systems: Sequence[Sequence[Correlation]]
+) -> Grid:
+    header = ["Feature", "Topics", "Coefficient", "p", "Holm p", ""]
+    header += ["Lowest system", "Highest system", "Systems with p < 0.05"] if systems else []
+    cells = [
+        [
+            row.feature,
+            str(row.topics),
+            _figure(row.coefficient, "+.3f"),
+            *(_figure(p, ".3f") for p in (row.p_value, row.corrected_p_value)),
+            "*" * sum(map(_is_significant, (row.p_value, row.corrected_p_value))),
+            *(_across([each[at] for each in systems]) if systems else ()),
+        ]
+        for at, row in enumerate(rows)
+    ]
+    note = "* p < 0.05. ** Still so after Holm's correction. A dash: the values never vary."
+    return Grid(f"Correlation with {title}", header, cells, note)
+
+
+def _across(systems: Sequence[Correlation]) -> list[str]:
+    coefficients = [each.coefficient for each in systems if each.coefficient is not None]
+    extremes = [_figure(pick(coefficients, default=None), "+.3f") for pick in (min, max)]
+    return [*extremes, str(sum(_is_significant(each.p_value) for each in systems))]
+
+
+def _is_significant(p_value: float | None) -> bool:
+    return p_value is not None and p_value < _SIGNIFICANT
+
+
+def _figure(value: float | None, form: str) -> str:
+    return "-" if value is None else format(value, form)

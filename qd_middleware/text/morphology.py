@@ -1,0 +1,119 @@
+"""Cutting English words into morphemes, by affix rules checked against WordNet.
+
+As in CELEX, which the 2005 paper used, only derivation and compounding count: "cats" is one
+morpheme, and "additionally" is four.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from qd_middleware.text import wordnet
+from qd_middleware.text.affixes import (
+    COMBINING_FORMS,
+    LATIN_VERBS,
+    PREFIXES,
+    SUFFIXES,
+    SUFFIXES_OF_BOUND_BASES,
+    Suffix,
+)
+from qd_middleware.text.words import STOP_WORDS, stem
+
+_SHORTEST_BASE = 3
+_SHORTEST_BOUND_BASE = 5
+_LONGEST_WORD = 40
+
+Morphemes = tuple[str, ...]
+
+
+def morphemes(word: str) -> Morphemes:
+    """The word's morphemes, each in its dictionary spelling: "happiness" is happy + ness."""
+    word = word.lower()
+    if word in STOP_WORDS or not word.isalpha() or len(word) > _LONGEST_WORD:
+        return (word,)
+    return _cut(_lemma(word))
+
+
+def is_suffixed(word: str) -> bool:
+    """Whether the lemma ends as suffixed words do. As in the paper, no base need exist."""
+    lemma = _lemma(word.lower())
+    return lemma not in STOP_WORDS and any(
+        suffix.telling and len(lemma.removesuffix(suffix.text)) in range(_SHORTEST_BASE, len(lemma))
+        for suffix in SUFFIXES
+    )
+
+
+def _lemma(word: str) -> str:
+    forms = wordnet.base_forms(word)
+    bases = [base for part, base in forms if base != word and len(base) >= _SHORTEST_BASE]
+    if word.endswith(("er", "est")) and word in wordnet.vocabulary():
+        return word
+    if not forms and word.endswith("s") and not word.endswith(("ss", "us", "is")):
+        return word[:-1]
+    # "Weddings" is a form of "wedding", and that of "wed".
+    base = max(bases, key=len, default=word)
+    return _lemma(base) if base.endswith("ing") and len(base) < len(word) else base
+
+
+@lru_cache(maxsize=20_000)
+def _cut(word: str) -> Morphemes:
+    if word in LATIN_VERBS:
+        return LATIN_VERBS[word]
+    analyses = [*_with_suffix(word), *_with_prefix(word)] or [*_as_compound(word)]
+    return max(analyses, key=len, default=_with_bound_base(word))
+
+
+def _with_suffix(word: str) -> Iterator[Morphemes]:
+    for suffix in SUFFIXES:
+        if word.endswith(suffix.text):
+            for base in _bases(word.removesuffix(suffix.text), suffix):
+                fits = wordnet.parts_of_speech(base) & set(suffix.attaches_to)
+                if fits and _are_tied(word, base, suffix.telling):
+                    yield (*_cut(base), suffix.text)
+                    return
+
+
+def _bases(rest: str, suffix: Suffix) -> Iterator[str]:
+    """How the base may have been spelled before the suffix was added."""
+    if len(rest) < _SHORTEST_BASE:
+        return
+    endings = [*suffix.replaces, *(["e"] if suffix.text[0] in "aeiouy" else []), ""]
+    bases = [rest + ending for ending in endings]
+    if rest.endswith("i"):
+        bases.append(rest[:-1] + "y")
+    if rest[-1] == rest[-2]:
+        bases.append(rest[:-1])
+    # A base that is no shorter than its word could send the cutting round in a circle.
+    yield from (base for base in bases if len(base) < len(rest + suffix.text))
+
+
+def _with_prefix(word: str) -> Iterator[Morphemes]:
+    for prefix, telling in PREFIXES.items():
+        base = word.removeprefix(prefix)
+        is_base = base != word and len(base) >= _SHORTEST_BASE and base in wordnet.vocabulary()
+        if is_base and _are_tied(word, base, telling):
+            yield (prefix, *_cut(base))
+
+
+def _as_compound(word: str) -> Iterator[Morphemes]:
+    for at in range(_SHORTEST_BASE, len(word) - _SHORTEST_BASE + 1):
+        parts = word[:at], word[at:]
+        if all(part in COMBINING_FORMS or part in wordnet.vocabulary() for part in parts):
+            plain = min(map(len, parts)) > _SHORTEST_BASE and not wordnet.as_name(word)
+            if any(part in COMBINING_FORMS or _are_tied(word, part, plain) for part in parts):
+                yield (*_cut(parts[0]), *_cut(parts[1]))
+
+
+def _with_bound_base(word: str) -> Morphemes:
+    """There is no word "quant", but "quantify" and "quantity" are built on it."""
+    for suffix in SUFFIXES_OF_BOUND_BASES:
+        base = word.removesuffix(suffix)
+        if base != word and len(base) >= _SHORTEST_BOUND_BASE and not wordnet.as_name(word):
+            return (base, suffix)
+    return (word,)
+
+
+def _are_tied(word: str, base: str, telling: bool) -> bool:
+    """A "corner" is not one who corns: a short or doubtful cut needs WordNet's support."""
+    if stem(base) in wordnet.kin(word) or stem(base) == stem(word):
+        return True
+    return telling and len(base) > _SHORTEST_BASE and not wordnet.as_name(base)

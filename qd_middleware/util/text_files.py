@@ -1,0 +1,95 @@
+"""Text and JSON files, gzipped or not, as numbered lines."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import msgspec
+
+from qd_middleware.util.errors import QdError
+from qd_middleware.util.json_types import Json
+
+Lines = Iterator[tuple[int, str]]
+
+LONGEST_LINE = 64_000_000
+
+
+def read_lines(path: Path, *, lenient: bool = False) -> Lines:
+    """Each line with its number and without its ending.
+
+    Bytes that are not UTF-8 are refused, unless `lenient`, which reads them as U+FFFD.
+    """
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    # Escaping, then encoding each line again, is what lets the message name the line.
+    errors = "replace" if lenient else "surrogateescape"
+    number = 0
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", errors=errors) as file:
+            for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE), ""), 1):
+                if len(line) == LONGEST_LINE:
+                    raise QdError(f"{path}:{number}: longer than {LONGEST_LINE:,} characters.")
+                if number == 1 and "\0" in line:
+                    raise UnicodeError
+                if not line.isascii():
+                    line.encode()
+                yield number, line.removesuffix("\n")
+    except UnicodeError as error:
+        raise QdError(
+            f"{path}:{number}: not UTF-8 text. Save it as UTF-8; if it is gzipped, name it .gz."
+        ) from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise QdError(f"{path}: not a whole gzip file ({error}).") from error
+    except OSError as error:
+        raise QdError(f"{path}: {error.strerror}.") from error
+
+
+def peek(lines: Lines) -> tuple[str, Lines]:
+    """The first line that is not blank, stripped, and the lines from that one on."""
+    for number, line in lines:
+        if line.strip():
+            return line.strip(), chain([(number, line)], lines)
+    return "", lines
+
+
+def joined(lines: Lines) -> str:
+    """The lines as one text, in which each keeps its number."""
+    numbered = list(lines)
+    skipped = numbered[0][0] - 1 if numbered else 0
+    return "\n" * skipped + "\n".join(line for _, line in numbered)
+
+
+def parse_json(text: str, place: str) -> object:
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise QdError(f"{place}: not valid JSON ({error}).") from error
+
+
+def json_records(path: Path, lines: Lines) -> Iterator[tuple[str, Json]]:
+    """The objects in JSON Lines, in one JSON array, or a lone one; each with its place."""
+    first, lines = peek(lines)
+    if first.startswith("{") and _is_json(first):
+        values: Iterator[tuple[str, object]] = (
+            (f"{path}:{number}", parse_json(line, f"{path}:{number}"))
+            for number, line in lines
+            if line.strip()
+        )
+    else:
+        whole = parse_json(joined(lines), str(path))
+        items = whole if isinstance(whole, list) else [whole]
+        values = ((f"{path}: item {number}", item) for number, item in enumerate(items, 1))
+    for place, value in values:
+        if not isinstance(value, dict):
+            raise QdError(f"{place}: expected a JSON object.")
+        yield place, value
+
+
+def _is_json(text: str) -> bool:
+    try:
+        parse_json(text, "")
+    except QdError:
+        return False
+    return True
