@@ -27,7 +27,7 @@ from qd_middleware.datasets.collection import Collection, load_collection
 from qd_middleware.evaluation.trec import format_qrels
 from qd_middleware.http.offline import client
 from qd_middleware.reporting.spreadsheet import write_csv
-from qd_middleware.reporting.table import Grid, print_grids
+from qd_middleware.reporting.table import Table, print_tables
 
 COMMANDS = ("index", "calibrate", "train", "study", "analyze", "eval", "api")
 
@@ -139,7 +139,7 @@ def main() -> None:
         parser.error(f"the collection has only {len(collection.topics)} judged queries")
     header = ["Command", "Small input", "Small s", "x10 s", "x10 CPU s", "Start-up s", "ms each"]
     rows = [row(name, collection, options) for name in options.only]
-    print_grids(Grid("The offline commands", [*header, "Peak MB"], rows, labels=2))
+    print_tables(Table("The offline commands", [*header, "Peak MB"], rows, labels=2))
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ from qd_middleware.evaluation.measures import Scorer
 from qd_middleware.evaluation.significance import paired_t_test
 from qd_middleware.http.offline import client
 from qd_middleware.indexing.loading import index_documents
-from qd_middleware.reporting.table import Grid, print_grids
+from qd_middleware.reporting.table import Table, print_tables
 from qd_middleware.text import wordnet
 from qd_middleware.text.words import content_words, stem
 
@@ -183,11 +183,11 @@ def main() -> None:
     header = ("Index", "Systems", "Queries", "Acted", "Before", "After", "Change", "p", "Harmed")
     offered = ("Index", "Words", "Both senses offered", "Both in the top 5, before", "After")
     grids = (
-        Grid("With context, nDCG@10", header, context, "p: paired t-test over topics.", labels=2),
-        Grid("Without context", offered, alone, "Offered: 7 of a follow-up's top 10 are its own."),
-        Grid("Ordinary collections, nDCG@10", header, ordinary, labels=2),
+        Table("With context, nDCG@10", header, context, "p: paired t-test over topics.", labels=2),
+        Table("Without context", offered, alone, "Offered: 7 of a follow-up's top 10 are its own."),
+        Table("Ordinary collections, nDCG@10", header, ordinary, labels=2),
     )
-    print_grids(*(grid for grid in grids if grid.rows))
+    print_tables(*(grid for grid in grids if grid.rows))
 
 
 if __name__ == "__main__":

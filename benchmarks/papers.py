@@ -10,16 +10,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 
+from qd_middleware.datasets.delimited import read_delimited
 from qd_middleware.datasets.qrels import read_qrels
-from qd_middleware.datasets.table import read_table
 from qd_middleware.datasets.topics import read_topics
 from qd_middleware.predictors.linguistic import FEATURES
-from qd_middleware.reporting.table import Grid, print_grids
+from qd_middleware.reporting.table import Table, print_tables
 from qd_middleware.studies.correlation import Correlation, correlate
 from qd_middleware.studies.design import Design
 from qd_middleware.studies.observations import MEAN, Observations
-from qd_middleware.studies.report import conduct
-from qd_middleware.studies.tables import classification_grids, name_of, percent
+from qd_middleware.studies.report import run_study
+from qd_middleware.studies.tables import classification_tables, experiment_name, percent
 from qd_middleware.text.morphology import morphemes
 from qd_middleware.text.words import STOP_WORDS, words
 
@@ -50,8 +50,8 @@ PUBLISHED_2019 = {
 FEATURES_2019 = ("synset_max", "synset_mean", "QF_50", "WIG_5", "NQC_100", "Clarity_100")
 
 
-def segmenter(data: Path) -> Iterator[Grid]:
-    table = read_table(data / "lexicons/morpholex-en/morpholex_en.tsv")
+def segmenter(data: Path) -> Iterator[Table]:
+    table = read_delimited(data / "lexicons/morpholex-en/morpholex_en.tsv")
     counts = {row.cells[0].lower(): int(row.cells[1]) for row in table.rows}
     titles = read_topics(data / "trec/topics/titles.tsv").values()
     used = [word for title in titles for word in words(title) if word in counts]
@@ -71,10 +71,10 @@ def segmenter(data: Path) -> Iterator[Grid]:
         for name, sample in samples.items()
     ]
     header = ("TREC title words", "Words", "Exact", "Within one", "Always answering 1")
-    yield Grid("Morpheme counts against MorphoLex-en", header, rows)
+    yield Table("Morpheme counts against MorphoLex-en", header, rows)
 
 
-def paper_2005(data: Path) -> Iterator[Grid]:
+def paper_2005(data: Path) -> Iterator[Table]:
     titles = read_topics(data / "trec/topics/titles.tsv")
     rows = []
     for campaign in (*PUBLISHED_2005, "robust04"):
@@ -96,7 +96,7 @@ def paper_2005(data: Path) -> Iterator[Grid]:
         "Ours",
     )
     note = "Pearson's r (p). A star marks what stays significant after Holm's correction."
-    yield Grid("2005: precision, mean of the submitted runs", header, rows, note, labels=4)
+    yield Table("2005: precision, mean of the submitted runs", header, rows, note, labels=4)
 
     qrels = read_qrels(data / "trec/qrels/qrels.robust04.txt.gz").qrels
     rows = []
@@ -108,29 +108,29 @@ def paper_2005(data: Path) -> Iterator[Grid]:
         published = PUBLISHED_RECALL.get(campaign, "-")
         rows.append((campaign, _significant(found), published, _figure(found["synsets"])))
     header = ("Topics", "Significant, ours", "SYNSETS, published", "Ours")
-    yield Grid("2005: R@100, mean of the Robust04 run files", header, rows, labels=2)
+    yield Table("2005: R@100, mean of the Robust04 run files", header, rows, labels=2)
 
 
-def paper_2019(data: Path, quick: bool) -> Iterator[Grid]:
+def paper_2019(data: Path, quick: bool) -> Iterator[Table]:
     observed = Observations(texts=read_topics(data / "trec/topics/titles.tsv"))
     observed.add_predictors(data / "trec/qpp/robust04_predictors.csv")
     qrels = read_qrels(data / "trec/qrels/qrels.robust04.txt.gz").qrels
     observed.add_runs([data / "trec/runs/robust04.cedr-bm25.run.gz"], qrels, ["P@10"])
-    report = conduct(Design("2019", features=FEATURES_2019, leave_one_out=not quick), observed)
-    yield from classification_grids(report.classifications)
+    report = run_study(Design("2019", features=FEATURES_2019, leave_one_out=not quick), observed)
+    yield from classification_tables(report.classifications)
     rows = [
         (
-            name_of(each),
-            percent(PUBLISHED_2019[name_of(each)][0]),
+            experiment_name(each),
+            percent(PUBLISHED_2019[experiment_name(each)][0]),
             percent(each.scorecard.true_positive_rate),
-            percent(PUBLISHED_2019[name_of(each)][1]),
+            percent(PUBLISHED_2019[experiment_name(each)][1]),
             percent(each.scorecard.false_discovery_rate),
         )
         for each in report.classifications
         if each.scorecard
     ]
     header = ("Experiment", "TPR, published", "Ours", "FDR, published", "Ours")
-    yield Grid("2019: Robust04, BM25, P@10", header, rows)
+    yield Table("2019: Robust04, BM25, P@10", header, rows)
 
 
 def _averaged(observed: Observations, measure: str) -> dict[str, Correlation]:
@@ -164,7 +164,7 @@ def main() -> None:
     }
     for name, grids in parts.items():
         if options.part in (None, name):
-            print_grids(*grids)
+            print_tables(*grids)
 
 
 if __name__ == "__main__":

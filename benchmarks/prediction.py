@@ -29,7 +29,7 @@ from qd_middleware.http.offline import search_request
 from qd_middleware.pipeline.factory import open_offline
 from qd_middleware.predictors.catalogue import PAPER_2019, PREDICTORS
 from qd_middleware.predictors.evidence import Need
-from qd_middleware.reporting.table import Grid, print_grids
+from qd_middleware.reporting.table import Table, print_tables
 from qd_middleware.training.definitions import parse_definition
 from qd_middleware.training.random_forest import fit_forest
 
@@ -133,10 +133,10 @@ def main() -> None:
 
     header = ["", *BENCHMARK, "mean tau", "AUC", "ms"]
     parsed = [name for name, each in PREDICTORS.items() if Need.PARSE in each.needs]
-    print_grids(
-        Grid("Models", header, [line(name) for name in results if name not in PREDICTORS]),
-        Grid("Predictors", header, [line(name) for name in PREDICTORS if name not in parsed]),
-        Grid("The 2005 paper's features", header, [line(name) for name in parsed]),
+    print_tables(
+        Table("Models", header, [line(name) for name in results if name not in PREDICTORS]),
+        Table("Predictors", header, [line(name) for name in PREDICTORS if name not in parsed]),
+        Table("The 2005 paper's features", header, [line(name) for name in parsed]),
     )
     print(f"Splits that took no part in the design: {'; '.join(untouched)}.")
     shipped = model_ms(trainer.model(), rows)

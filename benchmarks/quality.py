@@ -25,7 +25,7 @@ from benchmarks.peers import Peers, Run
 from benchmarks.serving import index_tables, serving
 from qd_middleware.datasets.collection import Collection, load_collection
 from qd_middleware.difficulty.profile import Profiles
-from qd_middleware.reporting.table import Grid, print_grids
+from qd_middleware.reporting.table import Table, print_tables
 
 _DEFAULT = "auto, calibrated on queries"
 
@@ -37,7 +37,7 @@ class Figures:
     rescued: float
 
 
-class Table:
+class Scores:
     def __init__(self) -> None:
         self.rows: dict[str, dict[str, Figures]] = defaultdict(dict)
         self.baselines: dict[str, np.ndarray] = {}
@@ -57,17 +57,17 @@ class Table:
         self.reasons.update(each.reason for each in answers.values())
         return scores
 
-    def grid(self, title: str, columns: list[str], averaged: list[str]) -> Grid:
+    def grid(self, title: str, columns: list[str], averaged: list[str]) -> Table:
         rows = [["BM25 (absolute)", *(f"{self.baselines[c].mean():.3f}" for c in columns)]]
         for system, figures in self.rows.items():
             gain, harmed, rescued = np.mean([[*vars(figures[c]).values()] for c in averaged], 0)
             gains = [f"{figures[column].gain:+.1%}" for column in columns]
             rows.append([system, *gains, f"{gain:+.1%}", f"{harmed:.1%}", f"{rescued:.0%}"])
         note = f"The last three columns are means over {', '.join(averaged)}."
-        return Grid(title, ["System", *columns, "mean", "harmed", "rescued"], rows, note)
+        return Table(title, ["System", *columns, "mean", "harmed", "rescued"], rows, note)
 
 
-def measure(prepared: Bench, trainer: Trainer, url: str, name: str, tables: list[Table]) -> None:
+def measure(prepared: Bench, trainer: Trainer, url: str, name: str, tables: list[Scores]) -> None:
     table, untouched = tables
     collection = prepared.collections[name]
 
@@ -114,7 +114,7 @@ def main() -> None:
     )
     add_window(options)
     chosen = options.parse_args()
-    table, untouched = tables = [Table(), Table()]
+    table, untouched = tables = [Scores(), Scores()]
     with bench(chosen) as prepared:
         trainer = Trainer(prepared)
         for name in EVERY:
@@ -128,7 +128,7 @@ def main() -> None:
             for system, run in peer_runs(prepared, name, chosen.cross_encoder).items():
                 table.add(system, name, ndcg(prepared.collections[name], run))
     splits = list(untouched.baselines)
-    print_grids(
+    print_tables(
         table.grid("Change in nDCG@10", list(EVERY), list(BENCHMARK)),
         untouched.grid("Splits that took no part in the design", splits, splits),
     )

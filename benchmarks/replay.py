@@ -24,7 +24,7 @@ from qd_middleware.http.messages import header
 from qd_middleware.http.offline import checked, search_request
 from qd_middleware.http.upstream import Upstream
 from qd_middleware.replay.log import query_texts
-from qd_middleware.reporting.table import Grid, print_grids
+from qd_middleware.reporting.table import Table, print_tables
 
 CONCURRENCY = 4
 
@@ -64,7 +64,7 @@ async def through(url: str, index: str, texts: list[str]) -> tuple[float, int]:
         return time.perf_counter() - started, sum(rescued)
 
 
-def rates(options: argparse.Namespace, state: Path, texts: list[str]) -> Grid:
+def rates(options: argparse.Namespace, state: Path, texts: list[str]) -> Table:
     replay(options, state, texts)  # So that neither is the first to warm the engine.
     _, start_up, _ = replay(options, state, texts[:1])
     report, seconds, _ = replay(options, state, texts)
@@ -81,17 +81,17 @@ def rates(options: argparse.Namespace, state: Path, texts: list[str]) -> Grid:
     ]
     title = f"{len(texts):,} distinct queries, {CONCURRENCY} at a time"
     note = "The target is 0.80. A busy proxy sheds rescues, and a replay never does."
-    return Grid(title, ("", "Queries a second", "Share of serve's", "Rescued"), rows, note)
+    return Table(title, ("", "Queries a second", "Share of serve's", "Rescued"), rows, note)
 
 
-def memory(options: argparse.Namespace, state: Path, texts: list[str]) -> Grid:
+def memory(options: argparse.Namespace, state: Path, texts: list[str]) -> Table:
     marks = [f" {copy}" if options.distinct else "" for copy in range(10)]
     rows = []
     for log in (texts, [text + mark for mark in marks for text in texts]):
         report, seconds, megabytes = replay(options, state, log)
         figures = (report["queries"], report["distinct"], seconds, megabytes)
         rows.append([f"{figure:,.0f}" for figure in figures])
-    return Grid("Memory", ("Lines", "Distinct", "Seconds", "Peak MB"), rows, labels=0)
+    return Table("Memory", ("Lines", "Distinct", "Seconds", "Peak MB"), rows, labels=0)
 
 
 def main() -> None:
@@ -109,9 +109,9 @@ def main() -> None:
         stale = shutil.ignore_patterns("decisions-*", "lock.mdb")
         state = shutil.copytree(options.state, Path(folder, "state"), ignore=stale)
         if distinct := list(islice(dict.fromkeys(texts), options.queries)):
-            print_grids(rates(options, state, distinct))
+            print_tables(rates(options, state, distinct))
         if lines := texts[: options.lines]:
-            print_grids(memory(options, state, lines))
+            print_tables(memory(options, state, lines))
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ from qd_middleware.http.upstream import Upstream
 from qd_middleware.indexing.loading import index_documents
 from qd_middleware.pipeline.factory import open_offline
 from qd_middleware.replay.log import query_texts
-from qd_middleware.reporting.table import Grid, print_grids
+from qd_middleware.reporting.table import Table, print_tables
 from qd_middleware.text.words import words
 from qd_middleware.util.progress import counting
 
@@ -166,7 +166,7 @@ def main() -> None:
             columns.append(measure(settings, index, size, texts))
     rows = [(name, *(column[name] for column in columns)) for name in columns[0]]
     header_row = ("Documents", *(f"{size:,}" for size in options.documents))
-    print_grids(Grid(f"{len(texts)} distinct logged queries, one at a time", header_row, rows))
+    print_tables(Table(f"{len(texts)} distinct logged queries, one at a time", header_row, rows))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from benchmarks.bench import BENCHMARK, Bench, bench, parser
 from benchmarks.serving import serving
 from qd_middleware.datasets.topics import read_topics
 from qd_middleware.evaluation.measures import Scorer
-from qd_middleware.reporting.table import Grid, print_grids
+from qd_middleware.reporting.table import Table, print_tables
 
 UNRELATED = {
     "cranfield": "nfcorpus",
@@ -98,7 +98,7 @@ def main() -> None:
             if options.strategy in (None, row.__name__):
                 urls = {name: f"{proxy.url}/{name}/_search" for name in options.only}
                 rows = [list(row(prepared, name, url)) for name, url in urls.items()]
-                print_grids(Grid(f"{row.__name__}, nDCG@10", ("Collection", *header), rows))
+                print_tables(Table(f"{row.__name__}, nDCG@10", ("Collection", *header), rows))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from benchmarks.overhead import loading, relaying, searching
 from benchmarks.overhead.rig import Line, Rig, open_rig
 from qd_middleware.datasets.collection import load_collection
 from qd_middleware.local.engine import local_engine
-from qd_middleware.reporting.table import Grid, print_grids
+from qd_middleware.reporting.table import Table, print_tables
 from qd_middleware.util.errors import QdError
 
 ROWS = {
@@ -67,7 +67,7 @@ def main() -> None:
             lines = uvloop.run(measure(replace(rig, window=options.window), rows))
     header = ("Path", "Proxy", "Reference", "Result", "Target", "")
     cells = [(x.path, x.proxy, x.reference, x.result, x.target, _VERDICTS[x.met]) for x in lines]
-    print_grids(Grid(f"Overhead, on {len(rig.queries)} distinct queries", header, cells))
+    print_tables(Table(f"Overhead, on {len(rig.queries)} distinct queries", header, cells))
 
 
 if __name__ == "__main__":

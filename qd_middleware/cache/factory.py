@@ -18,15 +18,13 @@ async def open_store(settings: CacheSettings, state: Path) -> AsyncIterator[Stor
 
 
 @asynccontextmanager
-async def open_shared(
-    settings: CacheSettings, state: Path, patience: float
-) -> AsyncIterator[Store]:
-    """The bare store, which raises `CacheFault` on a fault or after `patience` seconds."""
+async def open_shared(settings: CacheSettings, state: Path, timeout: float) -> AsyncIterator[Store]:
+    """The bare store, which raises `CacheFault` on a fault or after `timeout` seconds."""
     if settings.url:
         from qd_middleware.cache.remote import open_remote  # The client takes 0.1 s to import.
 
-        async with open_remote(settings.url, patience) as remote:
+        async with open_remote(settings.url, timeout) as remote:
             yield remote
     else:
-        with open_embedded(settings, state, patience) as embedded:
+        with open_embedded(settings, state, timeout) as embedded:
             yield embedded

@@ -9,29 +9,29 @@ from qd_middleware.cache.store import CacheFault, MemoryStore, Store
 
 T = TypeVar("T")
 
-_REST_SECONDS = 1.0
+_COOLDOWN_SECONDS = 1.0
 _SECONDS_BETWEEN_WARNINGS = 60.0
 _log = logging.getLogger(__name__)
 
 
-class _Breaker:
+class _CircuitBreaker:
     """After a fault, calls are skipped for a while, and then one at a time tries again."""
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
-        self._rest_until: float | None = None
+        self._retry_at: float | None = None
 
     async def attempt(self, call: Callable[[], Awaitable[T]]) -> T | None:
-        if self._rest_until is not None:
-            if self._clock() < self._rest_until:
+        if self._retry_at is not None:
+            if self._clock() < self._retry_at:
                 return None
-            self._rest_until = self._clock() + _REST_SECONDS
+            self._retry_at = self._clock() + _COOLDOWN_SECONDS
         try:
             result = await call()
         except CacheFault:
-            self._rest_until = self._clock() + _REST_SECONDS
+            self._retry_at = self._clock() + _COOLDOWN_SECONDS
             raise
-        self._rest_until = None
+        self._retry_at = None
         return result
 
 
@@ -43,44 +43,46 @@ class FallbackStore:
         self._memory = MemoryStore()
         self._clock = clock
         # Apart, because a cache that is full or locked can still be read.
-        self._reading, self._keeping_vectors, self._keeping_decisions = (
-            _Breaker(clock) for _ in range(3)
+        self._reads, self._vector_writes, self._decision_writes = (
+            _CircuitBreaker(clock) for _ in range(3)
         )
         self._next_warning = clock()
 
     async def vectors(self, keys: Sequence[bytes]) -> list[bytes | None]:
-        shared = await self._attempt(self._reading, lambda: self._shared.vectors(keys))
+        shared = await self._attempt(self._reads, lambda: self._shared.vectors(keys))
         if shared and None not in shared:
             return shared
-        own = await self._memory.vectors(keys)
-        return [one or other for one, other in zip(shared or own, own, strict=True)]
+        local = await self._memory.vectors(keys)
+        return [one or other for one, other in zip(shared or local, local, strict=True)]
 
     async def keep_vectors(self, vectors: Mapping[bytes, bytes]) -> None:
         async def share() -> bool:
             await self._shared.keep_vectors(vectors)
             return True
 
-        if not await self._attempt(self._keeping_vectors, share):
+        if not await self._attempt(self._vector_writes, share):
             await self._memory.keep_vectors(vectors)
 
     async def decision(self, key: bytes) -> bytes | None:
-        shared = await self._attempt(self._reading, lambda: self._shared.decision(key))
+        shared = await self._attempt(self._reads, lambda: self._shared.decision(key))
         return await self._memory.decision(key) if shared is None else shared
 
     async def keep_decision(
         self, key: bytes, value: bytes, seconds: float, *, replace: bool = False
     ) -> bytes:
         # Memory always has a copy, so that pages still agree if the cache is lost between them.
-        own = await self._memory.keep_decision(key, value, seconds, replace=replace)
-        standing = await self._attempt(
-            self._keeping_decisions,
-            lambda: self._shared.keep_decision(key, own, seconds, replace=replace),
+        local = await self._memory.keep_decision(key, value, seconds, replace=replace)
+        stored = await self._attempt(
+            self._decision_writes,
+            lambda: self._shared.keep_decision(key, local, seconds, replace=replace),
         )
-        if standing is None or standing == own:
-            return own
-        return await self._memory.keep_decision(key, standing, seconds, replace=True)
+        if stored is None or stored == local:
+            return local
+        return await self._memory.keep_decision(key, stored, seconds, replace=True)
 
-    async def _attempt(self, breaker: _Breaker, call: Callable[[], Awaitable[T]]) -> T | None:
+    async def _attempt(
+        self, breaker: _CircuitBreaker, call: Callable[[], Awaitable[T]]
+    ) -> T | None:
         try:
             return await breaker.attempt(call)
         except CacheFault as fault:

@@ -17,52 +17,52 @@ from qd_middleware.cache.store import CacheFault
 from qd_middleware.util.errors import QdError
 
 # The number is the format's version.
-_VECTOR = b"qd:1:v:"
-_DECISION = b"qd:1:d:"
+_VECTOR_PREFIX = b"qd:1:v:"
+_DECISION_PREFIX = b"qd:1:d:"
 _SOCKET_SECONDS = 5
 
 
 class RemoteStore:
-    def __init__(self, server: Redis, patience: float) -> None:
+    def __init__(self, server: Redis, timeout: float) -> None:
         self._server = server
-        self._patience = patience
+        self._timeout = timeout
         self._calls: set[asyncio.Future[Any]] = set()
 
     async def vectors(self, keys: Sequence[bytes]) -> list[bytes | None]:
-        names = [_VECTOR + key for key in keys]
-        return list(await self._ask(self._server.mget(names))) if names else []
+        names = [_VECTOR_PREFIX + key for key in keys]
+        return list(await self._call(self._server.mget(names))) if names else []
 
     async def keep_vectors(self, vectors: Mapping[bytes, bytes]) -> None:
         if vectors:
-            await self._ask(self._server.mset({_VECTOR + k: v for k, v in vectors.items()}))
+            await self._call(self._server.mset({_VECTOR_PREFIX + k: v for k, v in vectors.items()}))
 
     async def decision(self, key: bytes) -> bytes | None:
-        value: bytes | None = await self._ask(self._server.get(_DECISION + key))
+        value: bytes | None = await self._call(self._server.get(_DECISION_PREFIX + key))
         return value
 
     async def keep_decision(
         self, key: bytes, value: bytes, seconds: float, *, replace: bool = False
     ) -> bytes:
         batch = self._server.pipeline(transaction=False)
-        batch.set(_DECISION + key, value, px=math.ceil(seconds * 1000), nx=not replace)
-        batch.get(_DECISION + key)
-        _, standing = await self._ask(batch.execute())
-        return value if standing is None else bytes(standing)
+        batch.set(_DECISION_PREFIX + key, value, px=math.ceil(seconds * 1000), nx=not replace)
+        batch.get(_DECISION_PREFIX + key)
+        _, stored = await self._call(batch.execute())
+        return value if stored is None else bytes(stored)
 
-    async def _ask(self, command: Awaitable[Any]) -> Any:
+    async def _call(self, command: Awaitable[Any]) -> Any:
         # A late call runs on. Cancelling it would drop its connection, and a handshake that takes
         # longer than our patience would then never finish.
         call = asyncio.ensure_future(command)
         self._calls.add(call)
-        call.add_done_callback(self._forget)
-        await asyncio.wait([call], timeout=self._patience)
+        call.add_done_callback(self._on_done)
+        await asyncio.wait([call], timeout=self._timeout)
         if not call.done():
-            raise CacheFault(f"cache.url: no answer in {self._patience * 1000:.0f} ms.")
+            raise CacheFault(f"cache.url: no answer in {self._timeout * 1000:.0f} ms.")
         if error := call.exception():
             raise CacheFault(f"cache.url: {str(error).rstrip('.')}.") from error
         return call.result()
 
-    def _forget(self, call: "asyncio.Future[Any]") -> None:
+    def _on_done(self, call: "asyncio.Future[Any]") -> None:
         self._calls.discard(call)
         if not call.cancelled():
             call.exception()  # Or asyncio would log a late call's error as unhandled.
@@ -75,8 +75,8 @@ class RemoteStore:
 
 
 @asynccontextmanager
-async def open_remote(url: str, patience: float) -> AsyncIterator[RemoteStore]:
-    """`patience` is how many seconds a call waits for its answer."""
+async def open_remote(url: str, timeout: float) -> AsyncIterator[RemoteStore]:
+    """`timeout` is how many seconds a call waits for its answer."""
     try:
         pool = BlockingConnectionPool.from_url(
             re.sub("^valkey", "redis", url),
@@ -93,7 +93,7 @@ async def open_remote(url: str, patience: float) -> AsyncIterator[RemoteStore]:
             "cache.url should look like redis://host:6379/0. "
             "The schemes are redis, valkey and unix, and rediss or valkeys for TLS."
         ) from error
-    store = RemoteStore(Redis(connection_pool=pool), patience)
+    store = RemoteStore(Redis(connection_pool=pool), timeout)
     try:
         yield store
     finally:

@@ -51,7 +51,7 @@ class MemoryStore:
     async def keep_decision(
         self, key: bytes, value: bytes, seconds: float, *, replace: bool = False
     ) -> bytes:
-        if not replace and (standing := await self.decision(key)) is not None:
-            return standing
+        if not replace and (stored := await self.decision(key)) is not None:
+            return stored
         self._decisions.put(key, (time.monotonic() + seconds, value))
         return value

@@ -28,7 +28,7 @@ def analyze(
     from qd_middleware.datasets.topics import read_topics
     from qd_middleware.predictors import linguistic
     from qd_middleware.reporting.spreadsheet import csv_text, write_csv
-    from qd_middleware.reporting.table import Grid, print_grids
+    from qd_middleware.reporting.table import Table, print_tables
     from qd_middleware.util.files import write_atomically
 
     load_settings(config, state)
@@ -57,5 +57,5 @@ def analyze(
         sys.stdout.write(csv_text(header, rows))
     else:
         values = features["1"].items()
-        cells = [(name.upper(), linguistic.MEANINGS[name], f"{v:.2f}") for name, v in values]
-        print_grids(Grid(texts["1"], ("Feature", "Meaning", "Value"), cells, labels=2))
+        cells = [(name.upper(), linguistic.DESCRIPTIONS[name], f"{v:.2f}") for name, v in values]
+        print_tables(Table(texts["1"], ("Feature", "Meaning", "Value"), cells, labels=2))

@@ -96,14 +96,16 @@ def eval(
 
     from qd_middleware.cluster.template import Template
     from qd_middleware.datasets.collection import load_collection
-    from qd_middleware.evaluation.experiment import evaluate, line_up
+    from qd_middleware.evaluation.experiment import all_systems, evaluate
     from qd_middleware.evaluation.systems import parse_system
     from qd_middleware.util.progress import counting
 
     settings = load_settings(config, state, upstream, ca_file, [index])
     judged = load_collection(collection, corpus, topics, qrels, split, topic_field)
     systems = [parse_system(each, settings) for each in system or ()]
-    with counting("Searching", len(judged.topics) * len(line_up(systems, references))) as advance:
+    with counting(
+        "Searching", len(judged.topics) * len(all_systems(systems, references))
+    ) as advance:
         report = asyncio.run(
             evaluate(
                 settings,
@@ -133,12 +135,12 @@ def eval(
 
 def _show(report: "Report", as_json: bool) -> None:
     from qd_middleware.evaluation.report_tables import all_tables
-    from qd_middleware.reporting.table import print_grids, printable
+    from qd_middleware.reporting.table import print_tables, printable
 
     if as_json:
         print_json(report.summary())
     else:
-        print_grids(*all_tables(report))
+        print_tables(*all_tables(report))
     for notice in report.notices:
         print(f"Note: {printable(notice)}", file=sys.stderr)
 

@@ -57,7 +57,7 @@ def explain(
 def _show(found: "Explanation") -> None:
     from itertools import zip_longest
 
-    from qd_middleware.reporting.table import Grid, print_grids
+    from qd_middleware.reporting.table import Table, print_tables
 
     decision = found.decision
     facts = {
@@ -76,9 +76,9 @@ def _show(found: "Explanation") -> None:
         for n, hit in enumerate(found.after, 1)
     ]
     rows = list(zip_longest(*[iter(cells)] * 3, fillvalue=""))
-    print_grids(
-        Grid("Predictors", ("", "", ""), rows, labels=3),
-        Grid("Decision", ("", ""), [(k, v) for k, v in facts.items() if v], labels=2),
-        Grid("Before", ("rank", "id", "text"), before, "" if before else "No hits.", 3),
-        *([Grid("After", ("rank", "was", "id", "text"), after, labels=4)] * bool(decision.route)),
+    print_tables(
+        Table("Predictors", ("", "", ""), rows, labels=3),
+        Table("Decision", ("", ""), [(k, v) for k, v in facts.items() if v], labels=2),
+        Table("Before", ("rank", "id", "text"), before, "" if before else "No hits.", 3),
+        *([Table("After", ("rank", "was", "id", "text"), after, labels=4)] * bool(decision.route)),
     )

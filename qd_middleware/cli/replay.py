@@ -62,25 +62,23 @@ def replay(
     import uvloop
 
     from qd_middleware.cluster.template import Template
-    from qd_middleware.replay.ingest import Selection
-    from qd_middleware.replay.run import Asking, Outputs, replay_logs
-    from qd_middleware.replay.sending import Pace
-    from qd_middleware.replay.views import grids
-    from qd_middleware.reporting.table import print_grids, printable
+    from qd_middleware.replay.ingest import LogSelection
+    from qd_middleware.replay.run import Outputs, replay_logs
+    from qd_middleware.replay.sender import SendOptions
+    from qd_middleware.replay.views import tables
+    from qd_middleware.reporting.table import print_tables, printable
     from qd_middleware.util.progress import resumable
 
     settings = load_settings(config, state, upstream, ca_file)
-    selection = Selection(logs, index, only, column, limit)
-    asking = Asking(mode, Template.read(template) if template else None, id_field)
+    selection = LogSelection(logs, index, only, column, limit)
+    body = Template.read(template) if template else None
+    sending = SendOptions(mode, body, id_field, concurrency, rate)
     outputs = Outputs(html, csv, export, export_size)
-    pace = Pace(concurrency, rate)
     with resumable():
-        report = uvloop.run(
-            replay_logs(settings, selection, asking, pace, outputs, restart=restart)
-        )
+        report = uvloop.run(replay_logs(settings, selection, sending, outputs, restart=restart))
     for notice in report.notices:
         typer.echo(printable(notice), err=True)
     if as_json:
         print_json(report)
     else:
-        print_grids(*grids(report))
+        print_tables(*tables(report))

@@ -104,7 +104,7 @@ def study(
     from qd_middleware.studies.design import Design
     from qd_middleware.studies.live import observe
     from qd_middleware.studies.observations import Observations
-    from qd_middleware.studies.report import conduct
+    from qd_middleware.studies.report import run_study
     from qd_middleware.training.definitions import parse_definition
 
     settings = load_settings(config, state, upstream, ca_file, [index] if index else [])
@@ -132,25 +132,25 @@ def study(
         if run:
             observed.add_runs(run, judged.qrels, design.measures_to_compute())
         if index:
-            own = Template.read(template) if template else None
-            asyncio.run(observe(observed, design, settings, judged, index, own, id_field))
+            body = Template.read(template) if template else None
+            asyncio.run(observe(observed, design, settings, judged, index, body, id_field))
     elif topics:
         observed.add_texts(read_topics(topics, topic_field))
     elif run and qrels:
         observed.add_runs(run, read_qrels(qrels).qrels, design.measures_to_compute())
     if system:
         observed.keep_systems(system)
-    _show(conduct(design, observed), per_system, as_json)
+    _show(run_study(design, observed), per_system, as_json)
 
 
 def _show(report: "Report", per_system: bool, as_json: bool) -> None:
-    from qd_middleware.reporting.table import print_grids, printable
-    from qd_middleware.studies.tables import classification_grids, correlation_grids
+    from qd_middleware.reporting.table import print_tables, printable
+    from qd_middleware.studies.tables import classification_tables, correlation_tables
 
     if as_json:
         print_json(report)
     else:
-        print_grids(*correlation_grids(report.correlations, per_system))
-        print_grids(*classification_grids(report.classifications))
+        print_tables(*correlation_tables(report.correlations, per_system))
+        print_tables(*classification_tables(report.classifications))
     for notice in report.notices:
         print(f"Note: {printable(notice)}", file=sys.stderr)

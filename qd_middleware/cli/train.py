@@ -61,8 +61,8 @@ def train(
     from qd_middleware.cluster.template import Template
     from qd_middleware.datasets.collection import load_collection
     from qd_middleware.evaluation.systems import BASELINE, System
-    from qd_middleware.reporting.table import print_grids
-    from qd_middleware.studies.tables import confusion_grid, scorecard_grid
+    from qd_middleware.reporting.table import print_tables
+    from qd_middleware.studies.tables import confusion_table, scorecard_table
     from qd_middleware.training.definitions import parse_definition
     from qd_middleware.training.learning import Learned, chosen_predictors, learn
     from qd_middleware.util.progress import counting
@@ -88,9 +88,9 @@ def train(
         figures = {"cross_validated": learned.scorecard, "nDCG@10": reordering}
         print_json(facts | {"measure": measure, "predictors": names, "path": str(path)} | figures)
         return
-    print_grids(
-        scorecard_grid("Difficulty, cross-validated", {str(defined): learned.scorecard}),
-        confusion_grid("Classes", learned.scorecard),
+    print_tables(
+        scorecard_table("Difficulty, cross-validated", {str(defined): learned.scorecard}),
+        confusion_table("Classes", learned.scorecard),
     )
     print(
         f"Reordering every query, cross-validated: nDCG@10 {learned.ndcg_before:.3f} to "

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from qd_middleware.util.text_files import LONGEST_LINE, Lines
+from qd_middleware.util.text_files import MAX_LINE_LENGTH, Lines
 
-_MOST_LINES_IN_A_ROW = 1000
-_MOST_LINES_IN_A_TABBED_ROW = 20
-_OPEN = re.compile(r'"(?:[^"]|"")*+')
+_MAX_CSV_ROW_LINES = 1000
+_MAX_TSV_ROW_LINES = 20
+_OPEN_QUOTE = re.compile(r'"(?:[^"]|"")*+')
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
-_GUARDED = ("'=", "'+", "'-", "'@")
+_ESCAPED_FORMULA = ("'=", "'+", "'-", "'@")
 
-csv.field_size_limit(LONGEST_LINE)
+csv.field_size_limit(MAX_LINE_LENGTH)
 
 
 class Row(NamedTuple):
@@ -26,8 +26,10 @@ class Row(NamedTuple):
 
 def rows_of(lines: Lines, delimiter: str) -> Iterator[Row]:
     ahead = _Lookahead(lines)
-    for number, raw in _tabbed(ahead) if delimiter == "\t" else _quoted(ahead, delimiter):
-        cells = [cell[1:] if cell.startswith(_GUARDED) else cell for cell in map(str.strip, raw)]
+    for number, raw in _tsv_rows(ahead) if delimiter == "\t" else _csv_rows(ahead, delimiter):
+        cells = [
+            cell[1:] if cell.startswith(_ESCAPED_FORMULA) else cell for cell in map(str.strip, raw)
+        ]
         if any(cells) or not raw:
             yield Row(number, cells)
 
@@ -37,7 +39,7 @@ class _Lookahead:
 
     def __init__(self, lines: Lines) -> None:
         self._lines = lines
-        self._again: deque[tuple[int, str]] = deque()
+        self._pushed_back: deque[tuple[int, str]] = deque()
         self._taken: list[tuple[int, str]] = []
 
     def __iter__(self) -> Iterator[tuple[int, str]]:
@@ -45,28 +47,30 @@ class _Lookahead:
             self._taken.clear()
             yield line
 
-    def further(self, most: int) -> Iterator[str]:
-        while len(self._taken) < most and (line := self._next()):
+    def read_ahead(self, limit: int) -> Iterator[str]:
+        while len(self._taken) < limit and (line := self._next()):
             self._taken.append(line)
             yield line[1]
 
     def put_back(self) -> None:
-        self._again.extendleft(reversed(self._taken))
+        self._pushed_back.extendleft(reversed(self._taken))
 
     def _next(self) -> tuple[int, str] | None:
-        return self._again.popleft() if self._again else next(self._lines, None)
+        return self._pushed_back.popleft() if self._pushed_back else next(self._lines, None)
 
 
-def _tabbed(lines: _Lookahead) -> Iterator[tuple[int, list[str]]]:
+def _tsv_rows(lines: _Lookahead) -> Iterator[tuple[int, list[str]]]:
     """Most TSV is unquoted, and a query may well open a quote that it never closes."""
     width = 0
     for number, line in lines:
         cells = line.split("\t")
         if '"' in line:
-            if _OPEN.fullmatch(cells[-1]):
+            if _OPEN_QUOTE.fullmatch(cells[-1]):
                 cells = _continued(line, lines, width)
-            always = len(cells) > 1 and line.startswith('"') and all(map(_QUOTED.fullmatch, cells))
-            cells = [_unquoted(cell, always) for cell in cells]
+            all_quoted = (
+                len(cells) > 1 and line.startswith('"') and all(map(_QUOTED.fullmatch, cells))
+            )
+            cells = [_unquoted(cell, all_quoted) for cell in cells]
         width = len(cells) if len(cells) > 1 else width
         yield number, cells
 
@@ -74,9 +78,9 @@ def _tabbed(lines: _Lookahead) -> Iterator[tuple[int, list[str]]]:
 def _continued(line: str, lines: _Lookahead, width: int) -> list[str]:
     """The row's cells. A quoted one goes on over line breaks if that makes it like the last row."""
     text = line
-    for more in lines.further(_MOST_LINES_IN_A_TABBED_ROW):
+    for more in lines.read_ahead(_MAX_TSV_ROW_LINES):
         text += "\n" + more
-        if not _OPEN.fullmatch(text.rpartition("\t")[2]):
+        if not _OPEN_QUOTE.fullmatch(text.rpartition("\t")[2]):
             break
     cells = text.split("\t")
     closed = all(_QUOTED.fullmatch(cell) for cell in cells if "\n" in cell)
@@ -86,22 +90,22 @@ def _continued(line: str, lines: _Lookahead, width: int) -> list[str]:
     return line.split("\t")
 
 
-def _unquoted(cell: str, always: bool) -> str:
+def _unquoted(cell: str, all_quoted: bool) -> str:
     """Quotes that no writer would have needed are the user's own: a phrase."""
     quoted = _QUOTED.fullmatch(cell)
-    if quoted and (always or re.search('[",\n]', quoted[1])):
+    if quoted and (all_quoted or re.search('[",\n]', quoted[1])):
         return quoted[1].replace('""', '"')
     return cell
 
 
-def _quoted(lines: _Lookahead, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _csv_rows(lines: _Lookahead, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """A row whose quoting is broken has no cells, and the lines after its first are read again."""
     for number, line in lines:
         if '"' not in line:
             yield number, line.split(delimiter)
             continue
         first = line if line.count('"') % 2 else line.rstrip(" ")
-        texts = (text + "\n" for text in chain([first], lines.further(_MOST_LINES_IN_A_ROW)))
+        texts = (text + "\n" for text in chain([first], lines.read_ahead(_MAX_CSV_ROW_LINES)))
         reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
             yield number, next(reader)

@@ -52,25 +52,25 @@ def load_collection(
     topic_field: str | None = None,
 ) -> Collection:
     """Single files take the place of the collection's own."""
-    judgments = read_qrels(qrels) if qrels else _own_judgments(name, split)
+    judgments = read_qrels(qrels) if qrels else _collection_judgments(name, split)
     if topics:
         texts = read_topics(topics, topic_field)
     else:
-        texts = judgments.topics or _own_topics(name, topic_field)
+        texts = judgments.topics or _collection_topics(name, topic_field)
     matched = _match(judgments.qrels, texts)
     if not matched:
         raise QdError(
-            f"No judged topic has a text: the qrels have {examples(judgments.qrels)}, and the "
-            f"topics have {examples(texts)}. Do the two files belong together?"
+            f"No judged topic has a text: the qrels have {quote_ids(judgments.qrels)}, and the "
+            f"topics have {quote_ids(texts)}. Do the two files belong together?"
         )
     notices = []
     if missing := [topic for topic in judgments.qrels if topic not in matched]:
         notices.append(
             f"{len(missing)} of {len(judgments.qrels)} judged topics have no text and are left "
-            f"out: {examples(missing)}."
+            f"out: {quote_ids(missing)}."
         )
     if judgments.judges:
-        notices.append(f"Grades are the mean of the columns {examples(judgments.judges)}.")
+        notices.append(f"Grades are the mean of the columns {quote_ids(judgments.judges)}.")
     if judgments.rounded:
         notices.append(f"{judgments.rounded} fractional grades were rounded to whole ones.")
     return Collection(
@@ -84,7 +84,7 @@ def load_collection(
     )
 
 
-def examples(ids: Iterable[str]) -> str:
+def quote_ids(ids: Iterable[str]) -> str:
     """A few ids, for a message."""
     quoted = [f'"{id[:40]}"' for id in ids]
     return ", ".join(quoted[:3]) + (f" and {len(quoted) - 3:,} more" if len(quoted) > 3 else "")
@@ -93,26 +93,26 @@ def examples(ids: Iterable[str]) -> str:
 def _match(qrels: Qrels, texts: dict[str, str]) -> dict[str, str]:
     """Quepid names a topic by its text, and spreadsheets drop an id's leading zeros."""
     known = {text: text for text in texts.values()}
-    known |= {unpadded(topic): text for topic, text in texts.items()} | texts
-    found = {topic: known.get(topic, known.get(unpadded(topic))) for topic in qrels}
+    known |= {without_leading_zeros(topic): text for topic, text in texts.items()} | texts
+    found = {topic: known.get(topic, known.get(without_leading_zeros(topic))) for topic in qrels}
     return {topic: text for topic, text in found.items() if text}
 
 
-def unpadded(topic: str) -> str:
+def without_leading_zeros(topic: str) -> str:
     return (topic.lstrip("0") or "0") if topic.isdigit() else topic
 
 
-def _own_judgments(name: Location, split: str) -> Judgments:
+def _collection_judgments(name: Location, split: str) -> Judgments:
     if name is None:
         raise QdError("Name a collection (a BEIR folder or an ir_datasets id), or give --qrels.")
     if not Path(name).exists():
         return ir_datasets.judgments(str(name))
     splits = sorted({file.name.split(".")[0] for file in Path(name).glob("qrels/[!.]*")})
-    way_out = f"--split ({', '.join(splits)}) or --qrels" if splits else "--qrels"
-    return read_qrels(_find(name, f"qrels/{split}", way_out))
+    advice = f"--split ({', '.join(splits)}) or --qrels" if splits else "--qrels"
+    return read_qrels(_find(name, f"qrels/{split}", advice))
 
 
-def _own_topics(name: Location, topic_field: str | None) -> dict[str, str]:
+def _collection_topics(name: Location, topic_field: str | None) -> dict[str, str]:
     if name is None:
         raise QdError("These qrels hold no query texts. Give the topics with --topics.")
     if not Path(name).exists():
@@ -120,10 +120,10 @@ def _own_topics(name: Location, topic_field: str | None) -> dict[str, str]:
     return read_topics(_find(name, "queries", "--topics"), topic_field)
 
 
-def _find(folder: str | Path, stem: str, way_out: str) -> Path:
+def _find(folder: str | Path, stem: str, advice: str) -> Path:
     for suffix in (".jsonl", ".tsv", ".csv", ".json", ".txt", ".trec"):
         for path in (Path(folder, stem + suffix), Path(folder, f"{stem}{suffix}.gz")):
             if path.is_file():
                 return path
     expected = f"{stem}.tsv" if stem.startswith("qrels") else f"{stem}.jsonl"
-    raise QdError(f"{folder}: not a BEIR folder with {expected}. Use {way_out}.")
+    raise QdError(f"{folder}: not a BEIR folder with {expected}. Use {advice}.")

@@ -19,7 +19,7 @@ from qd_middleware.util.text_files import peek, read_lines
 
 _ID = ("_id", *DOCUMENT_ID, "id")
 _TEXT = ("text", "contents", "content", "body", "abstract", "passage", "description")
-_LONGEST_ID = 512
+_MAX_ID_BYTES = 512
 
 
 class Document(msgspec.Struct, frozen=True, array_like=True):
@@ -39,8 +39,10 @@ def read_documents(path: Path) -> Iterator[Document]:
     found = False
     for file in files:
         for place, document in _file(file):
-            if len(document.id.encode()) > _LONGEST_ID:
-                raise QdError(f"{place}: the id is longer than the cluster's {_LONGEST_ID} bytes.")
+            if len(document.id.encode()) > _MAX_ID_BYTES:
+                raise QdError(
+                    f"{place}: the id is longer than the cluster's {_MAX_ID_BYTES} bytes."
+                )
             found = True
             yield document
     if not found:

@@ -9,8 +9,8 @@ import msgspec
 
 from qd_middleware.cluster.template import fill, first_text
 from qd_middleware.datasets.cells import Row
+from qd_middleware.datasets.delimited import DelimitedFile, find_name, parse_number, read_delimited
 from qd_middleware.datasets.records import DOCUMENT_ID, TOPIC_ID, identifier, required
-from qd_middleware.datasets.table import Table, find_name, parse_number, read_table
 from qd_middleware.util.errors import QdError
 from qd_middleware.util.json_types import Json
 from qd_middleware.util.text_files import json_records, peek, read_lines
@@ -22,7 +22,7 @@ _TOPIC = (*(name for name in TOPIC_ID if name not in ("id", "_id")), *_QUERY)
 _DOCUMENT = (*DOCUMENT_ID, "document", "doc")
 _GRADE = ("rating", "relevance", "grade", "rel", "label", "judgment", "judgement", "score")
 # trec_eval allocates an array as long as the highest grade.
-_HIGHEST_GRADE = 1000
+_MAX_GRADE = 1000
 
 
 @dataclass
@@ -41,14 +41,14 @@ class Judgments:
     def add(self, topic: str, document: str, grade: float, place: str) -> None:
         if not topic or not document:
             raise QdError(f"{place}: the {'document' if topic else 'topic'} is empty.")
-        if abs(grade) > _HIGHEST_GRADE:
+        if abs(grade) > _MAX_GRADE:
             raise QdError(f"{place}: {grade:g} is too large for a grade. Are the columns in order?")
-        whole = math.floor(grade + 0.5)
-        self.rounded += whole != grade
-        earlier = self.qrels.setdefault(topic, {}).setdefault(document, whole)
-        if earlier != whole:
+        rounded = math.floor(grade + 0.5)
+        self.rounded += rounded != grade
+        earlier = self.qrels.setdefault(topic, {}).setdefault(document, rounded)
+        if earlier != rounded:
             raise QdError(
-                f'{place}: document "{document}" is graded both {earlier} and {whole} for topic '
+                f'{place}: document "{document}" is graded both {earlier} and {rounded} for topic '
                 f'"{topic}". Keep one.'
             )
 
@@ -61,14 +61,14 @@ def read_qrels(path: Path) -> Judgments:
             add = _add_rank_eval if "requests" in record else _add_record
             add(judgments, record, place)
     else:
-        table = read_table(path, _TOPIC, _DOCUMENT, lines=lines)
+        table = read_delimited(path, _TOPIC, _DOCUMENT, lines=lines)
         (_add_table if table.header else _add_trec)(judgments, table)
     if not judgments.qrels:
         raise QdError(f"{path}: no judgments found. Is every rating empty?")
     return judgments
 
 
-def _add_trec(judgments: Judgments, table: Table) -> None:
+def _add_trec(judgments: Judgments, table: DelimitedFile) -> None:
     for row in table.rows:
         if row.cells[0].startswith("#"):
             continue
@@ -85,7 +85,7 @@ def _add_trec(judgments: Judgments, table: Table) -> None:
         judgments.add(fields[0], fields[-2], parse_number(fields[-1], place), place)
 
 
-def _add_table(judgments: Judgments, table: Table) -> None:
+def _add_table(judgments: Judgments, table: DelimitedFile) -> None:
     topic, document, query = (table.column(*names) for names in (_TOPIC, _DOCUMENT, _QUERY))
     assert topic is not None and document is not None
     if (named := table.column(*_GRADE)) is not None:
@@ -101,7 +101,7 @@ def _add_table(judgments: Judgments, table: Table) -> None:
                 judgments.topics[name] = " ".join(row.cells[query].split())
 
 
-def _judge_columns(table: Table, taken: tuple[int | None, ...]) -> list[int]:
+def _judge_columns(table: DelimitedFile, taken: tuple[int | None, ...]) -> list[int]:
     """Quepid's book export has a column for each judge."""
     judges = [column for column, name in enumerate(table.header) if name and column not in taken]
     if not judges:
@@ -109,7 +109,7 @@ def _judge_columns(table: Table, taken: tuple[int | None, ...]) -> list[int]:
     return judges
 
 
-def _mean_grade(table: Table, row: Row, columns: list[int]) -> float | None:
+def _mean_grade(table: DelimitedFile, row: Row, columns: list[int]) -> float | None:
     grades = [table.number(row, column) for column in columns if row.cells[column]]
     return fmean(grades) if grades else None
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from qd_middleware.datasets.table import find_name, read_table
+from qd_middleware.datasets.delimited import find_name, read_delimited
 from qd_middleware.util.errors import QdError
 from qd_middleware.util.json_types import Json
 from qd_middleware.util.text_files import Lines, json_records, peek
@@ -20,7 +20,7 @@ def texts_by_id(
     if first.startswith(("{", "[")):
         yield from json_records(path, lines)
         return
-    table = read_table(path, ids, texts, lines=lines)
+    table = read_delimited(path, ids, texts, lines=lines)
     for row in table.rows:
         place = f"{path}:{row.line}"
         if not table.header and (len(row.cells) < 2 or any(row.cells[2:])):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from qd_middleware.datasets.table import parse_number
+from qd_middleware.datasets.delimited import parse_number
 from qd_middleware.util.errors import QdError
 from qd_middleware.util.text_files import read_lines
 

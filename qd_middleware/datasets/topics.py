@@ -53,11 +53,11 @@ def _names(field: str | None) -> list[tuple[str, ...]]:
 def _marked_up(path: Path, lines: Lines) -> Iterator[tuple[str, Json]]:
     text = joined(lines)
     if re.search(r"<top[\s>]", text, re.IGNORECASE):
-        return _classic(path, enumerate(text.split("\n"), 1))
-    return _xml(path, text)
+        return _sgml_topics(path, enumerate(text.split("\n"), 1))
+    return _xml_topics(path, text)
 
 
-def _classic(path: Path, lines: Lines) -> Iterator[tuple[str, Json]]:
+def _sgml_topics(path: Path, lines: Lines) -> Iterator[tuple[str, Json]]:
     for place, block in sgml.blocks(path, lines, "top"):
         block += "</top>"
         record: Json = {}
@@ -71,7 +71,7 @@ def _classic(path: Path, lines: Lines) -> Iterator[tuple[str, Json]]:
         yield place, record
 
 
-def _xml(path: Path, text: str) -> Iterator[tuple[str, Json]]:
+def _xml_topics(path: Path, text: str) -> Iterator[tuple[str, Json]]:
     try:
         root = ElementTree.fromstring(text.strip())
     except ElementTree.ParseError as error:
@@ -79,5 +79,5 @@ def _xml(path: Path, text: str) -> Iterator[tuple[str, Json]]:
     topics = root.findall(".//{*}topic") or root.findall("{*}query") or [root]
     for number, topic in enumerate(topics, 1):
         fields = {child.tag.rpartition("}")[2]: "".join(child.itertext()) for child in topic}
-        own_text = {} if fields else {"text": topic.text}
-        yield f"{path}: topic {number}", topic.attrib | fields | own_text
+        bare_text = {} if fields else {"text": topic.text}
+        yield f"{path}: topic {number}", topic.attrib | fields | bare_text

@@ -16,13 +16,13 @@ from qd_middleware.evaluation.report import (
     QueryResult,
     Routing,
 )
-from qd_middleware.evaluation.significance import holm, interval, paired_t_test
+from qd_middleware.evaluation.significance import confidence_interval, holm, paired_t_test
 
 TOP = 10
 """How many results count as the first page."""
 
 _HARM = 0.1
-_NOISE = 1e-9
+_EPSILON = 1e-9
 
 Queries = Sequence[QueryResult]
 
@@ -33,7 +33,7 @@ def scores(queries: Queries, system: str, measure: str) -> list[float]:
 
 def gains(queries: Queries, system: str, measure: str) -> list[float]:
     pairs = zip(scores(queries, system, measure), scores(queries, "baseline", measure), strict=True)
-    return [after - before if abs(after - before) > _NOISE else 0.0 for after, before in pairs]
+    return [after - before if abs(after - before) > _EPSILON else 0.0 for after, before in pairs]
 
 
 def compare(queries: Queries, systems: Sequence[str], measures: Sequence[str]) -> list[Comparison]:
@@ -48,13 +48,13 @@ def compare(queries: Queries, systems: Sequence[str], measures: Sequence[str]) -
                 measure=measure,
                 difference=fmean(change),
                 relative=fmean(change) / before if before else None,
-                interval=interval(change),
-                interval_corrected=interval(change, 0.05 / len(changes)),
+                interval=confidence_interval(change),
+                interval_corrected=confidence_interval(change, 0.05 / len(changes)),
                 p_value=p,
                 p_corrected=corrected,
                 improved=sum(each > 0 for each in change),
                 degraded=sum(each < 0 for each in change),
-                harmed=sum(each < -_HARM - _NOISE for each in change),
+                harmed=sum(each < -_HARM - _EPSILON for each in change),
             )
         )
     return comparisons
@@ -92,14 +92,14 @@ def reference_routing(queries: Queries, measure: str) -> dict[str, Routing]:
     never = fmean(scores(queries, "baseline", measure))
     always, routed = (gains(queries, system, measure) for system in ("always", "routed"))
     best = [max(0.0, *pair) for pair in zip(always, routed, strict=True)]
-    share, widest = (_share_rescued(queries, system) for system in ("routed", "always"))
-    chance = min(1.0, share / widest) if widest else 0.0
+    share, always_share = (_share_rescued(queries, system) for system in ("routed", "always"))
+    chance = min(1.0, share / always_share) if always_share else 0.0
     return {
         "never": Routing(0.0, never),
         # The expectation over every random choice of that share, which needs no seed.
-        "random": Routing(chance * widest, never + chance * fmean(always)),
+        "random": Routing(chance * always_share, never + chance * fmean(always)),
         "routed": Routing(share, never + fmean(routed)),
-        "always": Routing(widest, never + fmean(always)),
+        "always": Routing(always_share, never + fmean(always)),
         "oracle": Routing(fmean(each > 0 for each in best), never + fmean(best)),
     }
 
@@ -128,12 +128,12 @@ def predicted(query: QueryResult) -> float | None:
 
 def prediction_tau(queries: Queries, measure: str) -> float | None:
     known = [query for query in queries if predicted(query) is not None]
-    guesses, actual = [predicted(query) for query in known], scores(known, "baseline", measure)
-    if len(set(guesses)) < 2 or len(set(actual)) < 2:
+    predictions, actual = [predicted(query) for query in known], scores(known, "baseline", measure)
+    if len(set(predictions)) < 2 or len(set(actual)) < 2:
         return None
     from scipy.stats import kendalltau  # It takes a second, which a refusal should not wait for.
 
-    return -float(kendalltau(guesses, actual).statistic)
+    return -float(kendalltau(predictions, actual).statistic)
 
 
 def _hardest_first(queries: Queries, system: str) -> list[QueryResult]:

@@ -12,9 +12,9 @@ from qd_middleware.evaluation import analysis
 from qd_middleware.evaluation.lookup import Lookup
 from qd_middleware.evaluation.measures import DEFAULT_MEASURES, Scorer, depth_needed
 from qd_middleware.evaluation.report import Behaviour, Outcome, QueryResult, Report
-from qd_middleware.evaluation.significance import interval
+from qd_middleware.evaluation.runner import Answers, Runner
+from qd_middleware.evaluation.significance import confidence_interval
 from qd_middleware.evaluation.systems import ALWAYS, BASELINE, ROUTED, System
-from qd_middleware.evaluation.trial import Answers, Trial
 from qd_middleware.http.messages import Transport
 from qd_middleware.http.offline import RetryingTransport
 from qd_middleware.http.upstream import Upstream
@@ -48,26 +48,26 @@ async def evaluate(
     """
     measures = list(dict.fromkeys(measures)) or list(DEFAULT_MEASURES)
     scorer = Scorer(collection.qrels, measures)
-    lineup = line_up(systems, references)
+    evaluated = all_systems(systems, references)
     async with AsyncExitStack() as stack:
         transport = transport or RetryingTransport(
             await stack.enter_async_context(Upstream(settings.upstream))
         )
         depth = depth or max(analysis.TOP, depth_needed(measures))
-        trial = Trial(settings, collection, template, depth, concurrency, advance)
-        lookups = {s.name: Lookup(transport, s.index or index, id_field) for s in lineup}
-        for lookup in dict.fromkeys(lookups[each.name] for each in lineup if not each.run):
-            trial.notices += await lookup.check(collection.qrels)
-        answers = {each.name: await trial.run(each, lookups[each.name]) for each in lineup}
+        runner = Runner(settings, collection, template, depth, concurrency, advance)
+        lookups = {s.name: Lookup(transport, s.index or index, id_field) for s in evaluated}
+        for lookup in dict.fromkeys(lookups[each.name] for each in evaluated if not each.run):
+            runner.notices += await lookup.check(collection.qrels)
+        answers = {each.name: await runner.run(each, lookups[each.name]) for each in evaluated}
         texts: dict[str, str] = {}
         for name, answered in answers.items() if snippets else ():
             shown = {id for ids, _ in answered.values() for id in ids[: analysis.TOP]}
             texts |= await lookups[name].snippets(shown - texts.keys())
-    compared = [system.name for system in line_up(systems, references=False)[1:]]
-    return _report(collection, index, measures, scorer, answers, compared, trial.notices, texts)
+    compared = [system.name for system in all_systems(systems, references=False)[1:]]
+    return _report(collection, index, measures, scorer, answers, compared, runner.notices, texts)
 
 
-def line_up(systems: Sequence[System], references: bool) -> list[System]:
+def all_systems(systems: Sequence[System], references: bool) -> list[System]:
     """Every system that an evaluation runs, the baseline first."""
     if len({system.name.lower() for system in systems}) < len(systems):
         raise QdError("Two systems have the same name. Give each its own, as in NAME:mode=always.")
@@ -96,8 +96,8 @@ def _report(
 
     def outcome(name: str, topic: str) -> Outcome:
         ranking, unscored = answers[name][topic]
-        own = {measure: scores[name][measure][topic] for measure in measures}
-        return msgspec.structs.replace(unscored, scores=own, hits=len(ranking))
+        by_measure = {measure: scores[name][measure][topic] for measure in measures}
+        return msgspec.structs.replace(unscored, scores=by_measure, hits=len(ranking))
 
     queries = [
         QueryResult(topic, text, {name: outcome(name, topic) for name in answers})
@@ -116,7 +116,7 @@ def _report(
         queries=len(queries),
         measures=measures,
         systems={n: {m: scorer.aggregate(m, values[n][m]) for m in measures} for n in shown},
-        intervals={n: {m: interval(values[n][m]) for m in measures} for n in shown},
+        intervals={n: {m: confidence_interval(values[n][m]) for m in measures} for n in shown},
         comparisons=analysis.compare(queries, compared, measures),
         behaviour=behaviour,
         by_class=[g for name in predicting for g in analysis.by_class(queries, name, first)],

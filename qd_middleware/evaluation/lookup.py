@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 
-from qd_middleware.datasets.collection import examples
+from qd_middleware.datasets.collection import quote_ids
 from qd_middleware.datasets.qrels import Qrels
 from qd_middleware.http.messages import Transport
 from qd_middleware.http.offline import checked, search_request
@@ -12,7 +12,7 @@ from qd_middleware.util.errors import QdError
 from qd_middleware.util.json_types import Json
 
 _BATCH = 1000
-_MOST_CHECKED = 20_000
+_MAX_CHECKED = 20_000
 
 
 @dataclass(frozen=True)
@@ -43,25 +43,26 @@ class Lookup:
 
     async def check(self, qrels: Qrels) -> list[str]:
         """Refuse judgments of another collection, and give notice of a partial match."""
-        own = [self.id_of(hit) for hit in await self._search({"size": 4}, self.id_source)]
-        if not own:
+        indexed = [self.id_of(hit) for hit in await self._search({"size": 4}, self.id_source)]
+        if not indexed:
             raise QdError(f'Index "{self.index}" has no documents. Load it with `qd index`.')
         relevant = sorted({id for each in qrels.values() for id in each if each[id] > 0})
         if not relevant:
             raise QdError("No judgment has a grade above 0, so every score would be zero.")
-        sample = relevant[:: 1 + len(relevant) // _MOST_CHECKED]
+        sample = relevant[:: 1 + len(relevant) // _MAX_CHECKED]
         found = {self.id_of(hit) async for hit in self._fetch(sample, self.id_source)}
         missing = [id for id in sample if id not in found]
         if len(missing) == len(sample):
             raise QdError(
-                f'No relevant document is in "{self.index}": the qrels have {examples(missing)}, '
-                f"and the index has {examples(own)}. If a field holds the ids, give --id-field."
+                f'No relevant document is in "{self.index}": the qrels have {quote_ids(missing)}, '
+                f"and the index has {quote_ids(indexed)}. If a field holds the ids, give "
+                "--id-field."
             )
         if not missing:
             return []
         return [
             f"{len(missing):,} of the {len(sample):,} relevant documents looked for are not in "
-            f'"{self.index}", which lowers every score: {examples(missing)}.'
+            f'"{self.index}", which lowers every score: {quote_ids(missing)}.'
         ]
 
     async def snippets(self, ids: Iterable[str]) -> dict[str, str]:
@@ -80,10 +81,10 @@ class Lookup:
 
     async def _search(self, body: Json, source: list[str] | bool) -> list[Json]:
         request = search_request(self.index, body | {"_source": source})
-        return whole_hits(checked(await self.transport.send(request)))
+        return complete_hits(checked(await self.transport.send(request)))
 
 
-def whole_hits(reply: Json) -> list[Json]:
+def complete_hits(reply: Json) -> list[Json]:
     """A reply's hits. A partial reply would pass for a bad ranking, so it is refused."""
     if reply.get("timed_out") or reply.get("_shards", {}).get("failed"):
         raise QdError("The cluster gave a partial result: a shard failed or timed out.")

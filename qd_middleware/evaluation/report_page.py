@@ -7,8 +7,8 @@ from qd_middleware.evaluation.report import Outcome, QueryResult, Report
 from qd_middleware.evaluation.report_tables import figure
 from qd_middleware.reporting import plots
 from qd_middleware.reporting.page import (
-    Listed,
-    Side,
+    ExplorerRow,
+    Ranking,
     cards,
     columns,
     explorer,
@@ -19,7 +19,7 @@ from qd_middleware.reporting.page import (
 )
 from qd_middleware.reporting.plots import Mark, Series
 
-_TIP = 120
+_TOOLTIP_LENGTH = 120
 
 
 def report_page(report: Report) -> bytes:
@@ -28,7 +28,7 @@ def report_page(report: Report) -> bytes:
         report_tables.routing(report),
         *report_tables.breakdowns(report),
     ]
-    tables = [table(grid) for grid in small if grid.rows]
+    tables = [table(each) for each in small if each.rows]
     return page(
         f"Evaluation of {report.collection}",
         f"index {report.index} · {report.queries:,} judged queries",
@@ -76,7 +76,11 @@ def _gains(report: Report) -> Markup:
     ordered = sorted(zip(gains, report.per_query, strict=True), key=lambda pair: -pair[0])
     marks = [
         Mark(
-            rank, gain, f"{gain:+.3f}  {query.text[:_TIP]}", "up" if gain > 0 else "down", query.id
+            rank,
+            gain,
+            f"{gain:+.3f}  {query.text[:_TOOLTIP_LENGTH]}",
+            "up" if gain > 0 else "down",
+            query.id,
         )
         for rank, (gain, query) in enumerate(ordered)
     ]
@@ -90,7 +94,7 @@ def _prediction(report: Report) -> Markup:
         Mark(
             difficulty,
             query.systems["baseline"].scores[measure],
-            query.text[:_TIP],
+            query.text[:_TOOLTIP_LENGTH],
             "accent" if query.systems["routed"].route else "muted",
             query.id,
         )
@@ -122,7 +126,7 @@ def _trade_off(report: Report) -> Markup:
 def _explorer(report: Report) -> Markup:
     measure, others = report.measures[0], list(report.systems)[1:]
 
-    def listed(query: QueryResult) -> Listed:
+    def row(query: QueryResult) -> ExplorerRow:
         routed, before = query.systems["routed"], query.systems["baseline"].scores[measure]
         after = [query.systems[name].scores[measure] for name in others]
         topic = "" if query.id == query.text else query.id
@@ -130,7 +134,7 @@ def _explorer(report: Report) -> Markup:
         cells += [figure(routed.difficulty, ".2f"), f"{before:.3f}"]
         cells += [text for score in after for text in (f"{score:.3f}", f"{score - before:+.3f}")]
         sides = [
-            Side(
+            Ranking(
                 name,
                 report.runs[name][query.id][: analysis.TOP],
                 f"{measure} {query.systems[name].scores[measure]:.3f}",
@@ -140,14 +144,14 @@ def _explorer(report: Report) -> Markup:
         ]
         grades = report.qrels[query.id]
         shown = {id: grades[id] for side in sides for id in side.ids if id in grades}
-        return Listed(query.id, cells, sides, shown)
+        return ExplorerRow(query.id, cells, sides, shown)
 
     def gain(query: QueryResult) -> float:
         return analysis.gains([query], "routed", measure)[0]
 
     header = ["Query", "Topic", "Class", "Route", "Difficulty", "baseline"]
     header += [text for name in others for text in (name, "Change")]
-    rows = [listed(query) for query in sorted(report.per_query, key=gain, reverse=True)]
+    rows = [row(query) for query in sorted(report.per_query, key=gain, reverse=True)]
     return explorer(header, rows, report.snippets, labels=4)
 
 

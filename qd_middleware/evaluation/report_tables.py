@@ -5,7 +5,7 @@ from pathlib import Path
 from qd_middleware.evaluation.report import Comparison, Group, Report
 from qd_middleware.evaluation.trec import format_qrels, format_run
 from qd_middleware.reporting.spreadsheet import write_csv
-from qd_middleware.reporting.table import Grid
+from qd_middleware.reporting.table import Table
 from qd_middleware.util.files import write_atomically
 
 
@@ -13,7 +13,7 @@ def figure(value: float | None, form: str = ".4f") -> str:
     return "" if value is None else format(value, form)
 
 
-def quality(report: Report) -> Grid:
+def quality(report: Report) -> Table:
     def row(each: Comparison) -> list[str]:
         return [
             each.system,
@@ -26,7 +26,7 @@ def quality(report: Report) -> Grid:
             f"{each.improved} / {each.degraded}",
         ]
 
-    return Grid(
+    return Table(
         f"Quality on {report.queries:,} queries",
         ["System", "Measure", "Baseline", "Score", "Change", "95% interval", "p", "Up / down"],
         [row(each) for each in report.comparisons],
@@ -36,7 +36,7 @@ def quality(report: Report) -> Grid:
     )
 
 
-def cost(report: Report) -> Grid:
+def cost(report: Report) -> Table:
     rows = [
         [
             name,
@@ -57,25 +57,25 @@ def cost(report: Report) -> Grid:
     )
     header = ["System", "Rescued", "No hits", "Unjudged", "Median ms", "95th ms", "Searches"]
     note = "Unjudged results in the top ten count as not relevant. Times have no deadline."
-    return Grid("Cost and coverage", header, rows, note + reasons)
+    return Table("Cost and coverage", header, rows, note + reasons)
 
 
-def routing(report: Report) -> Grid:
+def routing(report: Report) -> Table:
     never = report.systems["baseline"][report.measures[0]]
     rows = [
         [name, f"{each.rescued:.0%}", figure(each.score), _change(never, each.score)]
         for name, each in report.routing.items()
     ]
     note = "random rescues as many queries as routed. oracle rescues only where that helps."
-    return Grid(
+    return Table(
         "Routing, for reference", ["Rule", "Rescued", report.measures[0], "Change"], rows, note
     )
 
 
-def breakdowns(report: Report) -> list[Grid]:
+def breakdowns(report: Report) -> list[Table]:
     kinds = (("predicted class", report.by_class), ("strategy", report.by_strategy))
     return [
-        Grid(
+        Table(
             f"{system}: {report.measures[0]} by {kind}",
             [
                 kind.split()[-1].title(),
@@ -93,9 +93,9 @@ def breakdowns(report: Report) -> list[Grid]:
     ]
 
 
-def all_tables(report: Report) -> list[Grid]:
-    grids = [quality(report), cost(report), routing(report), *breakdowns(report)]
-    return [grid for grid in grids if grid.rows]
+def all_tables(report: Report) -> list[Table]:
+    tables = [quality(report), cost(report), routing(report), *breakdowns(report)]
+    return [table for table in tables if table.rows]
 
 
 def write_per_query(report: Report, path: Path) -> None:

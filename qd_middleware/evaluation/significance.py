@@ -8,7 +8,7 @@ from scipy import special
 Interval = tuple[float, float]
 
 
-def interval(values: Sequence[float], alpha: float = 0.05) -> Interval | None:
+def confidence_interval(values: Sequence[float], alpha: float = 0.05) -> Interval | None:
     """Student's interval for the mean. One value has none."""
     if len(values) < 2:
         return None

@@ -53,11 +53,11 @@ def parse_system(text: str, settings: Settings) -> System:
         values[key] = value
     if "run" in values and len(values) > 1:
         raise QdError(f"--system {text}: a run file is only scored, so it takes no other key.")
-    own = read_settings(Path(values["config"])) if "config" in values else settings
+    chosen = read_settings(Path(values["config"])) if "config" in values else settings
     return System(
         name,
         mode=values.get("mode", "off" if name == BASELINE.name else None),
-        settings=replace(own, state=values.get("state", own.state or settings.state)),
+        settings=replace(chosen, state=values.get("state", chosen.state or settings.state)),
         template=Template.read(Path(values["template"])) if "template" in values else None,
         index=values.get("index"),
         run=Path(values["run"]) if "run" in values else None,

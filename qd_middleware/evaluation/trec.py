@@ -29,7 +29,7 @@ def format_qrels(qrels: Qrels) -> str:
     )
 
 
-def restored(run: Run, qrels: Qrels) -> dict[str, list[str]]:
+def with_judged_ids(run: Run, qrels: Qrels) -> dict[str, list[str]]:
     """A run's rankings, under the ids that the judgments have: `format_run`, undone."""
     judged = {*qrels, *(id for grades in qrels.values() for id in grades)}
     original = {_token(id): id for id in judged} | {id: id for id in judged}

@@ -43,12 +43,12 @@ def _read_node(url: str, settings: UpstreamSettings) -> Node:
         raise unusable from error
     if parts.scheme not in ("http", "https") or not (host and port) or parts.query:
         raise unusable
-    tls = _trust(settings) if parts.scheme == "https" or settings.ca_file else None
+    tls = _tls_context(settings) if parts.scheme == "https" or settings.ca_file else None
     prefix = parts.path.rstrip("/")
     return Node(host, port, parts.netloc, prefix, tls if parts.scheme == "https" else None)
 
 
-def _trust(settings: UpstreamSettings) -> ssl.SSLContext:
+def _tls_context(settings: UpstreamSettings) -> ssl.SSLContext:
     ca_file = settings.ca_file and Path(settings.ca_file).expanduser()
     try:
         context = ssl.create_default_context(cafile=ca_file)

@@ -21,18 +21,18 @@ from msgspec.structs import astuple
 from qd_middleware.config.upstream import UpstreamSettings
 from qd_middleware.http.messages import Headers, Reply, Request
 from qd_middleware.http.nodes import Node, read_nodes
-from qd_middleware.http.wire import Connection, Malformed, Message
+from qd_middleware.http.wire import Connection, MalformedHttp, Message
 from qd_middleware.util.errors import ClusterTimeout, ClusterUnreachable, QdError
 
 log = logging.getLogger(__name__)
 
 # Below the 60 s after which load balancers commonly drop a quiet connection, without a word.
 _IDLE_SECONDS = 30
-_MOST_IDLE = 256
-_LONGEST_REST = 30
+_MAX_IDLE = 256
+_MAX_BACKOFF_SECONDS = 30
 _UNSENDABLE = re.compile(r"[^\t\x20-\x7e\x80-\xff]")
 
-Inform = Callable[[int, Headers], None]
+SendInterim = Callable[[int, Headers], None]
 
 
 @dataclass(eq=False)
@@ -41,9 +41,9 @@ class _Pool:
 
     node: Node
     idle: list["NodeConnection"] = field(default_factory=list)
-    rest: float = 0
+    backoff: float = 0
     """How long the node is avoided after its latest failure; zero while it is well."""
-    resting_until: float = 0
+    avoid_until: float = 0
 
     def reuse(self) -> "NodeConnection | None":
         while self.idle:
@@ -54,14 +54,14 @@ class _Pool:
         return None
 
     def note_failure(self, error: Exception) -> None:
-        if not self.rest:
+        if not self.backoff:
             log.info("%s", error)
-        self.rest = min(2 * self.rest or 1, _LONGEST_REST)
-        self.resting_until = time.monotonic() + self.rest
+        self.backoff = min(2 * self.backoff or 1, _MAX_BACKOFF_SECONDS)
+        self.avoid_until = time.monotonic() + self.backoff
 
     def note_success(self) -> None:
         log.info("%s answers again.", self.node.url)
-        self.rest = self.resting_until = 0
+        self.backoff = self.avoid_until = 0
 
 
 class NodeConnection(Connection):
@@ -72,40 +72,40 @@ class NodeConnection(Connection):
         self._parser = httptools.HttpResponseParser(self)
         self._pool = pool
         self._reply: Message | None = None
-        self._inform: Inform | None = None
-        self._asked_head = False
+        self._send_interim: SendInterim | None = None
+        self._sent_head = False
         self._idle_since = 0.0
 
-    def begin_request(self, request: Message, inform: Inform | None = None) -> None:
+    def begin_request(self, request: Message, send_interim: SendInterim | None = None) -> None:
         """The node's own name is the `Host`, unless the request has one.
 
-        Interim replies, such as 100 Continue, go to `inform` and not to `arrived`.
+        Interim replies, such as 100 Continue, go to `send_interim` and not to `arrived`.
         """
-        node, self._inform = self._pool.node, inform
-        if self._asked_head:
+        node, self._send_interim = self._pool.node, send_interim
+        if self._sent_head:
             # The old parser still awaits the body that the reply to HEAD announced.
             self._parser = httptools.HttpResponseParser(self)
-        self._asked_head, self._reply = request.method == "HEAD", None
+        self._sent_head, self._reply = request.method == "HEAD", None
         line = f"{request.method} {node.prefix}{request.target} HTTP/1.1"
         headers = (("Host", request.host or node.authority), *request.headers)
         self.begin(line, headers, request.length, request.chunked)
 
     def release(self) -> None:
         """Keep the connection if its exchange is over. Else close it, which cancels a search."""
-        reply, pool, self._inform = self._reply, self._pool, None
-        if reply and pool.rest:
+        reply, pool, self._send_interim = self._reply, self._pool, None
+        if reply and pool.backoff:
             pool.note_success()
         elif not reply and isinstance(self._failure, ClusterUnreachable):
             pool.note_failure(self._failure)
         finished = self._ended and reply and reply.complete and reply.keep_alive
-        if finished and len(pool.idle) < _MOST_IDLE:
+        if finished and len(pool.idle) < _MAX_IDLE:
             self._idle_since = time.monotonic()
             pool.idle.append(self)
         else:
             self.abort()
 
     def is_reusable(self) -> bool:
-        stray_bytes = self.arrived or self._unparsed
+        stray_bytes = self.arrived or self._head_bytes
         closed = self._failure or self._transport.is_closing()
         return not (stray_bytes or closed) and time.monotonic() - self._idle_since < _IDLE_SECONDS
 
@@ -114,11 +114,11 @@ class NodeConnection(Connection):
         reply.status = self._parser.get_status_code()
         if reply.status < 200:
             self.arrived.pop()
-            if self._inform and not self._reply:
-                self._inform(reply.status, reply.headers)
+            if self._send_interim and not self._reply:
+                self._send_interim(reply.status, reply.headers)
             return
         self._reply = reply
-        if self._asked_head:
+        if self._sent_head:
             # Some Elasticsearch 8 releases follow a chunked reply to HEAD with a stray chunk.
             reply.keep_alive &= not reply.chunked
             self.on_message_complete()
@@ -127,11 +127,11 @@ class NodeConnection(Connection):
         if self._incoming and self._incoming.length is None and not self._incoming.chunked:
             self.on_message_complete()
 
-    def _described(self, cause: Exception) -> Exception:
+    def _error_for(self, cause: Exception) -> Exception:
         url = self._pool.node.url
         if isinstance(cause, TimeoutError):
-            return ClusterTimeout(f"{url} was silent for {self.patience:g} s.")
-        if isinstance(cause, Malformed):
+            return ClusterTimeout(f"{url} was silent for {self.timeout:g} s.")
+        if isinstance(cause, MalformedHttp):
             return ClusterUnreachable(f"{url} does not speak HTTP ({cause}). Check the port.")
         hint = "" if self._pool.node.tls or self._idle_since else " Does it expect https?"
         return ClusterUnreachable(f"{url} closed the connection before its reply was whole.{hint}")
@@ -157,23 +157,23 @@ class Upstream:
         method, target, headers, body = astuple(request)
         if " " in target or _UNSENDABLE.search(method + target + "".join(map("".join, headers))):
             raise QdError("A request's URL or header holds a character that HTTP cannot carry.")
-        connection = self.at_hand() or await self.connect()
-        connection.patience = self._settings.timeout_seconds
+        connection = self.idle_connection() or await self.connect()
+        connection.timeout = self._settings.timeout_seconds
         try:
             length = None if method in ("GET", "HEAD") and not body else len(body)
             connection.begin_request(Message(headers, length, method=method, target=target))
             connection.write(body, last=True)
             while not (connection.arrived and connection.arrived[0].complete):
-                await connection.more()
+                await connection.receive()
             reply = connection.arrived.popleft()
             return Reply(reply.status, reply.headers, connection.take(reply))
         finally:
             connection.release()
 
-    def at_hand(self) -> NodeConnection | None:
+    def idle_connection(self) -> NodeConnection | None:
         """As `connect`, if the node whose turn it is has a connection open and idle."""
         pool = self._pools[0]
-        if pool.rest or not (connection := pool.reuse()):
+        if pool.backoff or not (connection := pool.reuse()):
             return None
         self._pools.rotate(-1)
         return connection
@@ -182,12 +182,12 @@ class Upstream:
         """A connection to the next live node in turn. The caller must `release` it."""
         now = time.monotonic()
         # Resting nodes go last, not away: when all rest, the first one back is used at once.
-        pools = sorted(self._pools, key=lambda pool: pool.resting_until > now)
+        pools = sorted(self._pools, key=lambda pool: pool.avoid_until > now)
         self._pools.rotate(-1 - self._pools.index(pools[0]))
         problems = []
         for pool in pools:
             # One request tries a node that has rested; the others go on avoiding it meanwhile.
-            pool.resting_until = now + pool.rest if pool.rest else 0
+            pool.avoid_until = now + pool.backoff if pool.backoff else 0
             try:
                 return pool.reuse() or await self._open(pool)
             except ClusterUnreachable as error:
@@ -203,11 +203,11 @@ class Upstream:
                     lambda: NodeConnection(pool), node.host, node.port, ssl=node.tls
                 )
         except OSError as error:
-            raise ClusterUnreachable(f"Cannot reach {node.url}: {_why(error)}") from error
+            raise ClusterUnreachable(f"Cannot reach {node.url}: {_explain(error)}") from error
         return connection
 
 
-def _why(error: OSError) -> str:
+def _explain(error: OSError) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         cause = error.verify_message.rstrip(".")
         return f"its certificate is not trusted ({cause}). Give its authority with --ca-file."

@@ -14,17 +14,17 @@ import msgspec
 
 from qd_middleware.http.messages import Headers
 
-LONGEST_HEAD = 256 * 1024
+MAX_HEAD_BYTES = 256 * 1024
 _READ_AHEAD = 256 * 1024
 
 # These describe one connection, and are written afresh for the next (RFC 9110, section 7.6.1).
-_PER_HOP = frozenset(
+_HOP_BY_HOP = frozenset(
     b"connection content-length host keep-alive proxy-authenticate proxy-authorization"
     b" proxy-connection te trailer transfer-encoding upgrade".split()
 )
 
 
-class Malformed(Exception):
+class MalformedHttp(Exception):
     """The peer's bytes are not HTTP."""
 
 
@@ -36,7 +36,7 @@ class Message(msgspec.Struct, gc=False):
     length: int | None = None
     chunked: bool = False
     keep_alive: bool = False
-    pieces: list[bytes] = []
+    chunks: list[bytes] = []
     """The part of the body that has arrived and has not been taken."""
     complete: bool = False
     method: str = ""
@@ -52,19 +52,19 @@ class Connection(asyncio.Protocol):
     _parser: httptools.HttpRequestParser | httptools.HttpResponseParser
 
     def __init__(self) -> None:
-        self.patience = math.inf
+        self.timeout = math.inf
         """Seconds that the peer may stay silent while we wait for it."""
         self._loop = asyncio.get_running_loop()
         self._failure: Exception | None = None
         self.arrived: deque[Message] = deque()
-        """Messages whose headers are in. While there is none, await `more`."""
+        """Messages whose headers are in. While there is none, await `receive`."""
         self._incoming: Message | None = None
         self._fields: list[tuple[str, str]] = []
-        self._per_hop: dict[bytes, bytes] = {}
-        self._unparsed = self._untaken = 0
+        self._hop_headers: dict[bytes, bytes] = {}
+        self._head_bytes = self._buffered = 0
         self._reader: asyncio.Future[None] | None = None
-        self._deadline = self._alarm_time = math.inf
-        self._alarm: asyncio.TimerHandle | None = None
+        self._deadline = self._timer_due = math.inf
+        self._timer: asyncio.TimerHandle | None = None
         self._writable = asyncio.Event()
         self._writable.set()
         self._head = b""
@@ -72,51 +72,51 @@ class Connection(asyncio.Protocol):
 
     # Reading
 
-    async def gather(self, message: Message, limit: float = math.inf) -> bool:
+    async def buffer_body(self, message: Message, limit: float = math.inf) -> bool:
         """Wait for the whole body. False, with nothing lost, if it is over `limit` bytes."""
         size = counted = 0
         while True:
-            size += sum(map(len, message.pieces[counted:]))
-            counted = len(message.pieces)
+            size += sum(map(len, message.chunks[counted:]))
+            counted = len(message.chunks)
             if message.complete or size > limit:
                 return size <= limit
-            await self.more()
+            await self.receive()
 
     def take(self, message: Message) -> bytes:
         """Remove and return as much of the body as has arrived."""
-        piece = b"".join(message.pieces)
-        message.pieces.clear()
+        data = b"".join(message.chunks)
+        message.chunks.clear()
         if not self.arrived:
-            if self._untaken > _READ_AHEAD:
-                self._read_on()
-            self._untaken = 0
-        return piece
+            if self._buffered > _READ_AHEAD:
+                self._resume_reading()
+            self._buffered = 0
+        return data
 
     async def pipe(self, message: Message, sink: "Connection | None") -> None:
         """Copy the rest of a body, after a first `take`. Without a sink, discard it."""
-        while message.pieces or not message.complete:
+        while message.chunks or not message.complete:
             if sink:
                 await sink.drain()
-            if not message.pieces and not message.complete:
-                await self.more()
-            piece = self.take(message)
+            if not message.chunks and not message.complete:
+                await self.receive()
+            data = self.take(message)
             if sink:
-                sink.write(piece, message.complete)
+                sink.write(data, message.complete)
 
-    def more(self) -> asyncio.Future[None]:
+    def receive(self) -> asyncio.Future[None]:
         """Done when more bytes have been parsed, or when the next call would raise."""
         if self._failure:
             raise self._failure
-        if self._untaken > _READ_AHEAD:
-            self._read_on()
-        self._untaken = 0
-        self._deadline = deadline = monotonic() + self.patience
-        if deadline < self._alarm_time:
-            self._set_alarm()
+        if self._buffered > _READ_AHEAD:
+            self._resume_reading()
+        self._buffered = 0
+        self._deadline = deadline = monotonic() + self.timeout
+        if deadline < self._timer_due:
+            self._set_timer()
         self._reader = reader = self._loop.create_future()
         return reader
 
-    def _read_on(self) -> None:
+    def _resume_reading(self) -> None:
         if not self._transport.is_closing():
             self._transport.resume_reading()
 
@@ -126,20 +126,20 @@ class Connection(asyncio.Protocol):
 
     # One alarm that is moved only when it rings costs far less than a timer for each read.
 
-    def _set_alarm(self) -> None:
-        if self._alarm:
-            self._alarm.cancel()
-        self._alarm_time = self._deadline
+    def _set_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer_due = self._deadline
         if self._deadline < math.inf:
-            self._alarm = self._loop.call_later(self._deadline - monotonic(), self._ring)
+            self._timer = self._loop.call_later(self._deadline - monotonic(), self._on_timer)
 
-    def _ring(self) -> None:
-        self._alarm_time = math.inf
+    def _on_timer(self) -> None:
+        self._timer_due = math.inf
         if self._reader and not self._reader.done():
             if self._deadline <= monotonic():
-                self.fail(self._described(TimeoutError()))
+                self.fail(self._error_for(TimeoutError()))
             else:
-                self._set_alarm()
+                self._set_timer()
 
     # Writing
 
@@ -154,23 +154,23 @@ class Connection(asyncio.Protocol):
         self._head = f"{head}\r\n{last_lines}".encode("latin-1")
         self._chunking = chunked
 
-    def write(self, piece: bytes, last: bool) -> None:
+    def write(self, data: bytes, last: bool) -> None:
         if self._chunking:
-            chunk = b"%x\r\n%b\r\n" % (len(piece), piece) if piece else b""
-            piece = chunk + b"0\r\n\r\n" if last else chunk
+            chunk = b"%x\r\n%b\r\n" % (len(data), data) if data else b""
+            data = chunk + b"0\r\n\r\n" if last else chunk
         if not self._transport.is_closing():
-            self._transport.write(self._head + piece)
+            self._transport.write(self._head + data)
         self._head, self._ended = b"", last
 
     async def drain(self) -> None:
         if not self._writable.is_set():
             try:
-                await asyncio.wait_for(self._writable.wait(), self.patience)
+                await asyncio.wait_for(self._writable.wait(), self.timeout)
             except TimeoutError as silence:
-                self.fail(self._described(silence))
+                self.fail(self._error_for(silence))
                 self.abort()
         if self._transport.is_closing():
-            raise self._failure or self._described(ConnectionResetError())
+            raise self._failure or self._error_for(ConnectionResetError())
 
     # Ending
 
@@ -186,7 +186,7 @@ class Connection(asyncio.Protocol):
     def abort(self) -> None:
         self._transport.abort()
 
-    def _described(self, cause: Exception) -> Exception:
+    def _error_for(self, cause: Exception) -> Exception:
         """The error that this connection's owner gets for a cause."""
         return cause
 
@@ -199,23 +199,23 @@ class Connection(asyncio.Protocol):
         if self._failure:
             return
         size = len(data)
-        self._unparsed += size
-        self._untaken += size
+        self._head_bytes += size
+        self._buffered += size
         try:
             self._parse(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
-            self.fail(self._described(Malformed(error)))
-        if self._unparsed > LONGEST_HEAD:
-            self.fail(self._described(Malformed(f"Headers over {LONGEST_HEAD} bytes")))
-        if self._untaken > _READ_AHEAD:
+            self.fail(self._error_for(MalformedHttp(error)))
+        if self._head_bytes > MAX_HEAD_BYTES:
+            self.fail(self._error_for(MalformedHttp(f"Headers over {MAX_HEAD_BYTES} bytes")))
+        if self._buffered > _READ_AHEAD:
             self._transport.pause_reading()
         self._wake()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.fail(self._described(ConnectionResetError()))
+        self.fail(self._error_for(ConnectionResetError()))
         self._writable.set()
-        if self._alarm:
-            self._alarm.cancel()
+        if self._timer:
+            self._timer.cancel()
 
     def pause_writing(self) -> None:
         self._writable.clear()
@@ -232,34 +232,34 @@ class Connection(asyncio.Protocol):
         if self._incoming:
             return  # A trailer, which must never be taken for a header.
         key = name.lower()
-        if key in _PER_HOP:
-            self._per_hop[key] = value
+        if key in _HOP_BY_HOP:
+            self._hop_headers[key] = value
         else:
             self._fields.append((name.decode("latin-1"), value.decode("latin-1")))
 
     def _open_message(self) -> Message:
-        fields, per_hop = self._fields, self._per_hop
-        self._fields, self._per_hop, self._unparsed = [], {}, 0
-        if (named := per_hop.get(b"connection", b"").lower()) and named != b"keep-alive":
+        fields, hop_headers = self._fields, self._hop_headers
+        self._fields, self._hop_headers, self._head_bytes = [], {}, 0
+        if (named := hop_headers.get(b"connection", b"").lower()) and named != b"keep-alive":
             dropped = set(named.decode("latin-1").replace(",", " ").split())
             fields = [field for field in fields if field[0].lower() not in dropped]
-        length = per_hop.get(b"content-length")
+        length = hop_headers.get(b"content-length")
         self._incoming = message = Message(
             tuple(fields),
             None if length is None else int(length),
-            b"transfer-encoding" in per_hop,
+            b"transfer-encoding" in hop_headers,
             self._parser.should_keep_alive(),
             [],
         )
         self.arrived.append(message)
         return message
 
-    def on_body(self, piece: bytes) -> None:
-        self._unparsed = 0
+    def on_body(self, data: bytes) -> None:
+        self._head_bytes = 0
         if self._incoming:
-            self._incoming.pieces.append(piece)
+            self._incoming.chunks.append(data)
 
     def on_message_complete(self) -> None:
-        self._unparsed = 0
+        self._head_bytes = 0
         if (message := self._incoming) is not None:
             message.complete, self._incoming = True, None

@@ -48,9 +48,9 @@ def index_documents(
                 return _create(cluster, index, iter(documents), shards, advance)
             if not overwrite:
                 raise QdError(f'Index "{index}" exists. Add --overwrite to replace it.')
-            with _read_to_the_end(documents) as sound:
+            with _spooled(documents) as spooled:
                 cluster.indices.delete(index=index)
-                return _create(cluster, index, sound, shards, advance)
+                return _create(cluster, index, spooled, shards, advance)
     except ApiError as error:
         raise refusal(error.status_code, error.body) from error
     except helpers.BulkIndexError as error:
@@ -62,7 +62,7 @@ def index_documents(
 
 
 @contextmanager
-def _read_to_the_end(documents: Iterable[Document]) -> Iterator[Iterator[Document]]:
+def _spooled(documents: Iterable[Document]) -> Iterator[Iterator[Document]]:
     """Meet any fault in the files before the old index goes. A pipe can be read only once."""
     with tempfile.TemporaryFile() as spool:
         spool.writelines(msgspec.json.encode(document) + b"\n" for document in documents)

@@ -32,7 +32,7 @@ from qd_middleware.indexing.warming import warm_index
 from qd_middleware.local.engine import local_engine
 from qd_middleware.pipeline.factory import open_offline
 from qd_middleware.proxy.supervisor import supervise
-from qd_middleware.reporting.table import Grid, print_grids
+from qd_middleware.reporting.table import Table, print_tables
 from qd_middleware.training.calibration import FEWEST_QUERIES, calibrate
 from qd_middleware.util.errors import QdError
 from qd_middleware.util.json_types import Json
@@ -44,9 +44,9 @@ INDEX = "demo"
 
 # An engine that has only just started is many times slower than a warm one.
 _DEADLINE_MS = 5000
-_SETTINGS = "QD_DEMO_SETTINGS"
+_SETTINGS_VARIABLE = "QD_DEMO_SETTINGS"
 _SHOWN_HITS = 5
-_TRIED = 100
+_MAX_QUERIES = 100
 _MEASURE = "nDCG@10"
 
 
@@ -97,7 +97,7 @@ def run_demo(settings: Settings, name: str | None, split: str) -> None:
             with working("Searching"):
                 shown, note = asyncio.run(_examples(url, collection, sample=name is None))
             print()
-            print_grids(*(_grid(each, collection) for each in shown))
+            print_tables(*(_table(each, collection) for each in shown))
             print(f"✓ marks a relevant document. {note}\n")
             text = shown[0].example.text if shown else next(iter(collection.topics.values()))
             print(f"The proxy is running. See the X-QD headers of:\n\n{_curl(url, text)}\n")
@@ -119,7 +119,9 @@ def _proxy(settings: Settings) -> Iterator[tuple[str, str]]:
     ports = ProxySettings(f"127.0.0.1:{free_port(9210)}", f"127.0.0.1:{free_port(9290)}")
     given = msgspec.json.encode(replace(settings, proxy=ports, live=LiveSettings())).decode()
     command = [sys.executable, "-P", "-m", __name__]
-    with tethered(command, stdout=subprocess.PIPE, env=os.environ | {_SETTINGS: given}) as process:
+    with tethered(
+        command, stdout=subprocess.PIPE, env=os.environ | {_SETTINGS_VARIABLE: given}
+    ) as process:
         assert process.stdout
         if len(urls := process.stdout.readline().decode().split()) != 2:
             raise QdError("The proxy did not start. Its own message is above.")
@@ -127,7 +129,7 @@ def _proxy(settings: Settings) -> Iterator[tuple[str, str]]:
 
 
 def _serve() -> None:
-    settings = msgspec.json.decode(os.environ[_SETTINGS], type=Settings)
+    settings = msgspec.json.decode(os.environ[_SETTINGS_VARIABLE], type=Settings)
     try:
         supervise(settings, lambda ports: print(ports.proxy_url, ports.admin_url, flush=True))
     except QdError as error:
@@ -136,7 +138,7 @@ def _serve() -> None:
 
 async def _calibrate(settings: Settings, collection: Collection) -> None:
     """As `qd calibrate --queries` does: from the texts, without their judgments."""
-    texts = list(islice(collection.topics.values(), _TRIED))
+    texts = list(islice(collection.topics.values(), _MAX_QUERIES))
     async with open_offline(settings) as pipeline:
         # An earlier demo may have left one, of another collection.
         pipeline.profiles.path(INDEX, Calibration).unlink(missing_ok=True)
@@ -151,7 +153,7 @@ async def _examples(url: str, collection: Collection, sample: bool) -> tuple[lis
     async with Upstream(UpstreamSettings((url,))) as proxy:
         tried = {
             topic: await _compare(proxy, Example("A hard query", text))
-            for topic, text in islice(collection.topics.items(), _TRIED)
+            for topic, text in islice(collection.topics.items(), _MAX_QUERIES)
         }
         staged = [await _compare(proxy, example) for example in SAMPLE_EXAMPLES if sample]
     scorer = Scorer({topic: collection.qrels[topic] for topic in tried}, [_MEASURE])
@@ -191,7 +193,7 @@ def _ids(hits: Sequence[Json]) -> list[str]:
     return [hit["_id"] for hit in hits]
 
 
-def _grid(comparison: Comparison, collection: Collection) -> Grid:
+def _table(comparison: Comparison, collection: Collection) -> Table:
     example = comparison.example
     topics = (topic for topic, text in collection.topics.items() if text == example.text)
     grades = collection.qrels[next(topics)]
@@ -206,7 +208,7 @@ def _grid(comparison: Comparison, collection: Collection) -> Grid:
     rows = list(zip_longest(lines(comparison.before), lines(comparison.after), fillvalue=""))
     asked = "".join(f" ({name}: {value})" for name, value in example.headers)
     title = f'{example.title}: "{example.text[:200]}"{asked}'
-    return Grid(title, ("Before", "After"), rows, comparison.remarks, labels=2)
+    return Table(title, ("Before", "After"), rows, comparison.remarks, labels=2)
 
 
 if __name__ == "__main__":

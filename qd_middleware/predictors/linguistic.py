@@ -8,7 +8,7 @@ from qd_middleware.text import morphology, wordnet
 from qd_middleware.text.parsing import Token, depth, link_span, parse
 from qd_middleware.text.words import STOP_WORDS, content_words
 
-MEANINGS = {
+DESCRIPTIONS = {
     "nbwords": "words",
     "length": "characters per word",
     "morph": "morphemes per word",
@@ -24,7 +24,7 @@ MEANINGS = {
     "syntdist": "mean span of a syntactic link",
     "synsets": "senses per word",
 }
-FEATURES: tuple[str, ...] = tuple(MEANINGS)
+FEATURES: tuple[str, ...] = tuple(DESCRIPTIONS)
 
 _ACRONYM = re.compile(r"(?:[A-Z][.&]?){2,}s?")
 _CLOSED_CLASSES = {"ADP", "AUX", "CCONJ", "DET", "PART", "PRON", "SCONJ"}
@@ -35,17 +35,17 @@ def _is_acronym(token: Token) -> bool:
 
 
 def _is_numeral(token: Token) -> bool:
-    return token.part == "NUM" or any(map(str.isdigit, token.text))
+    return token.pos == "NUM" or any(map(str.isdigit, token.text))
 
 
 def _is_proper_noun(token: Token) -> bool:
     """The paper, too, goes by both the tagger and capital letters."""
-    if _is_acronym(token) or _is_numeral(token) or token.part in _CLOSED_CLASSES:
+    if _is_acronym(token) or _is_numeral(token) or token.pos in _CLOSED_CLASSES:
         return False
     if token.text[0].isupper():
-        return token.part == "PROPN" or not token.opens_sentence or _is_known_name(token)
+        return token.pos == "PROPN" or not token.opens_sentence or _is_known_name(token)
     # The tagger calls most words that it has never seen proper nouns.
-    return token.part == "PROPN" and _is_known_name(token)
+    return token.pos == "PROPN" and _is_known_name(token)
 
 
 def _is_known_name(token: Token) -> bool:
@@ -53,13 +53,13 @@ def _is_known_name(token: Token) -> bool:
 
 
 def _is_unknown(token: Token) -> bool:
-    known = token.part in _CLOSED_CLASSES or wordnet.is_word(token.text)
+    known = token.pos in _CLOSED_CLASSES or wordnet.is_word(token.text)
     return token.text.isalpha() and not (known or _is_proper_noun(token) or _is_acronym(token))
 
 
 def _polysemy(token: Token) -> int:
     """WordNet has no function words: its senses of "in" are the inch, indium and the like."""
-    if token.part in _CLOSED_CLASSES and token.text.lower() in STOP_WORDS:
+    if token.pos in _CLOSED_CLASSES and token.text.lower() in STOP_WORDS:
         return 1
     return wordnet.senses(token.text) or 1
 
@@ -73,8 +73,8 @@ _PER_WORD: dict[str, Callable[[Token], float]] = {
     "acro": _is_acronym,
     "num": _is_numeral,
     "unknown": _is_unknown,
-    "conj": lambda token: token.part in ("CCONJ", "SCONJ") and token.tag in ("CC", "IN"),
-    "prep": lambda token: token.part == "ADP" and token.tag != "RP",
+    "conj": lambda token: token.pos in ("CCONJ", "SCONJ") and token.tag in ("CC", "IN"),
+    "prep": lambda token: token.pos == "ADP" and token.tag != "RP",
     "pp": lambda token: token.tag in ("PRP", "PRP$"),
 }
 

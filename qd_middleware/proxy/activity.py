@@ -18,11 +18,11 @@ from qd_middleware.config.settings import Settings
 from qd_middleware.proxy.decision_log import encodable
 from qd_middleware.routing.decision import Decision
 
-SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0)
-DIFFICULTIES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+LATENCY_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0)
+DIFFICULTY_BUCKETS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 
 _HARD = 0.5
-_LONGEST_TEXT = 1000
+_MAX_TEXT_LENGTH = 1000
 
 Key = tuple[str | int, ...]
 """A metric's name, then its labels' values; for a histogram, then a bucket's number or "sum"."""
@@ -61,13 +61,13 @@ class Activity:
         if decision.remembered:
             counts["remembered", index] += 1
         rescued, seconds = "true" if decision.route else "false", decision.added_ms / 1000
-        counts["added_seconds", index, rescued, bisect_left(SECONDS, seconds)] += 1
+        counts["added_seconds", index, rescued, bisect_left(LATENCY_BUCKETS, seconds)] += 1
         counts["added_seconds", index, rescued, "sum"] += seconds
         if (difficulty := decision.difficulty) is not None:
-            counts["difficulty", index, bisect_left(DIFFICULTIES, difficulty)] += 1
+            counts["difficulty", index, bisect_left(DIFFICULTY_BUCKETS, difficulty)] += 1
             counts["difficulty", index, "sum"] += difficulty
         if decision.text and (decision.route or (difficulty or 0) >= _HARD):
-            text, asked = encodable(decision.text[:_LONGEST_TEXT]), encodable(decision.index)
+            text, asked = encodable(decision.text[:_MAX_TEXT_LENGTH]), encodable(decision.index)
             self._recent.append(
                 RecentQuery(time.time(), asked, text, difficulty, decision.label, decision.route)
             )
@@ -77,9 +77,9 @@ class Activity:
         if self._file:
             # No fsync, unlike `write_atomically`: this is on the event loop, and dies with the run.
             with suppress(OSError):
-                draft = self._file.with_suffix(".draft")
-                draft.write_bytes(msgspec.json.encode(self._snapshot()))
-                draft.replace(self._file)
+                temporary = self._file.with_suffix(".draft")
+                temporary.write_bytes(msgspec.json.encode(self._snapshot()))
+                temporary.replace(self._file)
 
     def of_all_workers(self) -> Snapshot:
         # Publishing first keeps the next scrape, which another worker may answer, from being lower.

@@ -9,14 +9,14 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from qd_middleware.http.messages import Request
 from qd_middleware.proxy.console import console_routes
-from qd_middleware.proxy.live import Live
+from qd_middleware.proxy.live import LivePipeline
 from qd_middleware.proxy.metrics import exposition
 from qd_middleware.util.errors import ClusterUnreachable
 
-_FOR_MACHINES = ("/healthz", "/readyz", "/metrics")
+_MONITORING_PATHS = ("/healthz", "/readyz", "/metrics")
 _READY_SECONDS = 2
-_LARGEST_BODY = 100_000
-_PRIVATE = {
+_MAX_BODY_BYTES = 100_000
+_SECURITY_HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'",
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -29,17 +29,17 @@ _PRIVATE = {
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
-def admin_app(live: Live) -> web.Application:
+def admin_app(live: LivePipeline) -> web.Application:
     hosts = {host.lower() for host in live.pipeline.settings.live.console_hosts}
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if objection := _wrong_host(request, hosts) or _from_another_page(request):
+        if objection := _wrong_host(request, hosts) or _cross_origin(request):
             raise web.HTTPForbidden(text=f"{objection}\n")
         return await handler(request)
 
-    async def keep_private(request: web.Request, response: web.StreamResponse) -> None:
-        for name, value in _PRIVATE.items():
+    async def add_security_headers(request: web.Request, response: web.StreamResponse) -> None:
+        for name, value in _SECURITY_HEADERS.items():
             response.headers.setdefault(name, value)
 
     async def health(request: web.Request) -> web.Response:
@@ -54,14 +54,14 @@ def admin_app(live: Live) -> web.Application:
         text = exposition(live.activity.of_all_workers())
         return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
-    app = web.Application(middlewares=[guard], client_max_size=_LARGEST_BODY)
-    app.on_response_prepare.append(keep_private)
-    app.add_routes(map(web.get, _FOR_MACHINES, (health, readiness, metrics)))
+    app = web.Application(middlewares=[guard], client_max_size=_MAX_BODY_BYTES)
+    app.on_response_prepare.append(add_security_headers)
+    app.add_routes(map(web.get, _MONITORING_PATHS, (health, readiness, metrics)))
     app.add_routes(console_routes(live))
     return app
 
 
-async def _cluster_status(live: Live) -> str:
+async def _cluster_status(live: LivePipeline) -> str:
     try:
         async with asyncio.timeout(_READY_SECONDS):
             reply = await live.pipeline.transport.send(Request("HEAD", "/"))
@@ -82,14 +82,14 @@ def _wrong_host(request: web.Request, allowed: Collection[str]) -> str | None:
         return None
     # Monitoring comes under any service name. Only a browser always sends Accept-Language.
     by_machine = not local and "Accept-Language" not in request.headers
-    if request.path in _FOR_MACHINES and (by_machine or _is_address(host)):
+    if request.path in _MONITORING_PATHS and (by_machine or _is_address(host)):
         return None
     return (
         "Open this from the proxy's machine as localhost, or add this host to [live] console_hosts."
     )
 
 
-def _from_another_page(request: web.Request) -> str | None:
+def _cross_origin(request: web.Request) -> str | None:
     headers = request.headers
     followed_link = request.path == "/" and headers.get("Sec-Fetch-Dest") == "document"
     site = headers.get("Sec-Fetch-Site", "none")

@@ -10,7 +10,7 @@ import httptools
 import msgspec
 
 from qd_middleware.http.messages import Headers, Reply
-from qd_middleware.http.wire import Connection, Malformed, Message
+from qd_middleware.http.wire import Connection, MalformedHttp, Message
 
 _STATUS_LINES = {code: f"HTTP/1.1 {code} " for code in range(1000)}
 _STATUS_LINES |= {status.value: f"HTTP/1.1 {status.value} {status.phrase}" for status in HTTPStatus}
@@ -32,13 +32,13 @@ class ClientConnection(Connection):
         self,
         handle: Callable[["ClientConnection", Message], Awaitable[None]],
         clients: set["ClientConnection"],
-        patience: float,
+        timeout: float,
     ) -> None:
         super().__init__()
         self._parser = httptools.HttpRequestParser(self)
         self._handle = handle
         self._clients = clients
-        self._patience_in_request = patience
+        self._request_timeout = timeout
         self._request: Message | None = None
         self._target = self._raw_target = self._without_upgrade = b""
         self.replying = False
@@ -48,13 +48,13 @@ class ClientConnection(Connection):
 
     @property
     def idle(self) -> bool:
-        return not (self._request or self.arrived or self._unparsed)
+        return not (self._request or self.arrived or self._head_bytes)
 
     @property
     def secure(self) -> bool:
         return self._transport.get_extra_info("sslcontext") is not None
 
-    def inform(self, status: int, headers: Headers = ()) -> None:
+    def send_interim(self, status: int, headers: Headers = ()) -> None:
         """Send an interim reply, such as 100 Continue."""
         if self._request and self._request.version == "1.1":
             self.begin(_STATUS_LINES[status], headers, None, chunked=False)
@@ -86,9 +86,9 @@ class ClientConnection(Connection):
                 self._request, self.replying = None, False
                 while not self.arrived:
                     # As the engines do, keep a quiet connection: closing it would race the client.
-                    self.patience = self._patience_in_request if self._unparsed else math.inf
-                    await self.more()
-                self.patience = self._patience_in_request
+                    self.timeout = self._request_timeout if self._head_bytes else math.inf
+                    await self.receive()
+                self.timeout = self._request_timeout
                 self._request = request = self.arrived.popleft()
                 await self._handle(self, request)
                 if not request.complete:
@@ -97,9 +97,9 @@ class ClientConnection(Connection):
                     await self.drain()
                 if not request.keep_alive or self._transport.is_closing():
                     return
-        except (Malformed, TimeoutError) as error:
+        except (MalformedHttp, TimeoutError) as error:
             if not self.replying:
-                self.send_reply(_complaint(error))
+                self.send_reply(_client_error(error))
         except ConnectionError:
             pass
         finally:
@@ -148,16 +148,18 @@ class ClientConnection(Connection):
         target, self._target = self._target, b""
         if self._parser.should_upgrade():
             lines = [b"%b %b HTTP/%b" % (method, target, version.encode())]
-            lines += [b": ".join(item) for item in self._per_hop.items() if item[0] != b"upgrade"]
+            lines += [
+                b": ".join(item) for item in self._hop_headers.items() if item[0] != b"upgrade"
+            ]
             self._without_upgrade = b"\r\n".join([*lines, b"\r\n"])
             return
-        host = self._per_hop.get(b"host", b"").decode("latin-1")
+        host = self._hop_headers.get(b"host", b"").decode("latin-1")
         request = self._open_message()
         request.method, request.version, request.host = method.decode(), version, host
         request.target, self._raw_target = (self._raw_target or target).decode("latin-1"), b""
 
 
-def _complaint(error: Exception) -> Reply:
+def _client_error(error: Exception) -> Reply:
     if isinstance(error, TimeoutError):
         return error_reply(408, "qd_client_timeout", "The rest of the request did not arrive.")
     return error_reply(400, "qd_malformed_request", f"The request is not valid HTTP: {error}.")

@@ -27,9 +27,9 @@ NOT_NAMED = "index_not_named"
 """The reason of a batch's item on some other index, which is none of the proxy's business."""
 
 _FLUSH_SECONDS = 0.1
-_MOST_WAITING_BYTES = 16_000_000
-_BYTES_AN_EVENT = 2000
-_LONGEST_BODY = 100_000
+_MAX_QUEUED_BYTES = 16_000_000
+_BYTES_PER_EVENT = 2000
+_MAX_BODY_LENGTH = 100_000
 # Any other parameter may be a gateway's key. `scroll` is here so that a replay knows a cursor.
 _PARAMETERS = """
     analyze_wildcard analyzer default_operator df from lenient q routing scroll search_type size
@@ -80,26 +80,26 @@ class DecisionLog:
         except OSError as error:
             raise QdError(f"Cannot write the decision log {path}: {error.strerror}.") from error
         self._path, self._bodies, self._lost = path, bodies, lost
-        self._waiting: list[Event] = []
-        self._waiting_bytes = 0
+        self._queue: list[Event] = []
+        self._queued_bytes = 0
         self._failing = self._closing = False
         self._writer = asyncio.create_task(self._keep_writing())
 
     def add(self, event: Event) -> None:
-        if self._waiting_bytes > _MOST_WAITING_BYTES:
+        if self._queued_bytes > _MAX_QUEUED_BYTES:
             self._lost(len(event.decisions))
         else:
-            self._waiting.append(event)
-            self._waiting_bytes += len(event.request.body) + _BYTES_AN_EVENT
+            self._queue.append(event)
+            self._queued_bytes += len(event.request.body) + _BYTES_PER_EVENT
 
     async def close(self) -> None:
         self._closing = True
         await self._writer
 
     async def _keep_writing(self) -> None:
-        while self._waiting or not self._closing:
+        while self._queue or not self._closing:
             await asyncio.sleep(_FLUSH_SECONDS)
-            events, self._waiting, self._waiting_bytes = self._waiting, [], 0
+            events, self._queue, self._queued_bytes = self._queue, [], 0
             if not events:
                 continue
             try:
@@ -178,7 +178,7 @@ def _content(search: Request) -> tuple[str, str | None]:
     except Unreadable:
         return params, None
     body = body or dict(given).get("source", "")
-    return params, encodable(body) if 0 < len(body) <= _LONGEST_BODY else None
+    return params, encodable(body) if 0 < len(body) <= _MAX_BODY_LENGTH else None
 
 
 def encodable(text: str | None) -> str | None:

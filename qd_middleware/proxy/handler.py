@@ -5,12 +5,12 @@ import logging
 from qd_middleware.http.messages import Headers, Reply, Request, header
 from qd_middleware.http.translation import with_plain_media_types, with_product_header
 from qd_middleware.http.upstream import Upstream
-from qd_middleware.http.wire import Malformed, Message
+from qd_middleware.http.wire import MalformedHttp, Message
 from qd_middleware.pipeline.pipeline import Pipeline
 from qd_middleware.proxy.client import ClientConnection, error_reply
-from qd_middleware.proxy.live import Live
-from qd_middleware.proxy.relay import Finish, relay
-from qd_middleware.proxy.sniffing import is_sniff, pointing_at
+from qd_middleware.proxy.live import LivePipeline
+from qd_middleware.proxy.relay import HeaderRewrite, relay
+from qd_middleware.proxy.sniffing import is_sniff, with_proxy_address
 from qd_middleware.routing.decision import Decision
 from qd_middleware.util.errors import ClusterTimeout, ClusterUnreachable
 
@@ -24,7 +24,7 @@ _TIMEOUT = error_reply(504, "qd_upstream_timeout", "The cluster did not answer t
 
 
 class Handler:
-    def __init__(self, upstream: Upstream, pipeline: Pipeline, live: Live) -> None:
+    def __init__(self, upstream: Upstream, pipeline: Pipeline, live: LivePipeline) -> None:
         self._upstream = upstream
         self._wants = pipeline.wants
         self._settings = pipeline.settings.proxy
@@ -33,25 +33,25 @@ class Handler:
     async def handle(self, client: ClientConnection, request: Message) -> None:
         method, target, host = request.method, request.target, request.host
         if target[0] != "/":
-            raise Malformed("The target must be a path")
+            raise MalformedHttp("The target must be a path")
         # A signature covers the host, the headers and the body, so all must arrive as they are.
         signed = _is_signed(request)
         if not signed:
             request.host = ""
             if self._settings.translate:
                 request.headers = with_plain_media_types(request.headers)
-        finish: Finish | None = with_product_header if self._settings.translate else None
+        rewrite: HeaderRewrite | None = with_product_header if self._settings.translate else None
         try:
             if self._wants(method, target):
                 if not (reason := "signed" if signed else await self._inspect(client, request)):
                     return
-                finish = self._saying(reason)
+                rewrite = self._adding_reason(reason)
             elif self._settings.keep_sniffers and host and not signed and is_sniff(request):
                 await self._answer_sniff(client, request, host)
                 return
-            node = self._upstream.at_hand() or await self._upstream.connect()
-            node.patience = self._settings.relay_seconds
-            self._live.relayed(await relay(client, request, node, finish))
+            node = self._upstream.idle_connection() or await self._upstream.connect()
+            node.timeout = self._settings.relay_seconds
+            self._live.relayed(await relay(client, request, node, rewrite))
         except ClusterUnreachable as error:
             if client.replying:
                 client.abort()  # The only way left to say that the reply is not whole.
@@ -67,8 +67,8 @@ class Handler:
             return "body_too_large"
         if (header(request.headers, "expect") or "").lower() == "100-continue":
             request.headers = _without("expect", request.headers)
-            client.inform(100)
-        if not await client.gather(request, limit):
+            client.send_interim(100)
+        if not await client.buffer_body(request, limit):
             return "body_too_large"
         body = client.take(request)
         try:
@@ -79,26 +79,28 @@ class Handler:
             raise
         except Exception:
             log.exception("A search was relayed because inspecting it failed.")
-            request.pieces.append(body)
+            request.chunks.append(body)
             return "error"
         self._send(client, reply, added)
         return None
 
-    def _saying(self, reason: str) -> Finish:
+    def _adding_reason(self, reason: str) -> HeaderRewrite:
         added = tuple(Decision(reason=reason).headers().items())
-        return lambda headers: self._finish(headers, added)
+        return lambda headers: self._reply_headers(headers, added)
 
     async def _answer_sniff(self, client: ClientConnection, request: Message, host: str) -> None:
         headers = _without("accept-encoding", request.headers)
         reply = await self._upstream.send(Request("GET", request.target, headers))
         secure = client.secure or header(headers, "x-forwarded-proto") == "https"
-        self._send(client, pointing_at(host, secure, reply))
+        self._send(client, with_proxy_address(host, secure, reply))
         self._live.relayed(reply.status)
 
     def _send(self, client: ClientConnection, reply: Reply, added: Headers = ()) -> None:
-        client.send_reply(Reply(reply.status, self._finish(reply.headers, added), reply.body))
+        client.send_reply(
+            Reply(reply.status, self._reply_headers(reply.headers, added), reply.body)
+        )
 
-    def _finish(self, headers: Headers, added: Headers) -> Headers:
+    def _reply_headers(self, headers: Headers, added: Headers) -> Headers:
         if self._settings.translate:
             headers = with_product_header(headers)
         if added and header(headers, "access-control-allow-origin"):

@@ -11,7 +11,7 @@ from qd_middleware.config.proxy import ProxySettings
 from qd_middleware.util.errors import QdError
 
 BACKLOG = 2048
-_USUAL_ADMIN = "127.0.0.1:9290"
+_DEFAULT_ADMIN = "127.0.0.1:9290"
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -30,9 +30,9 @@ class Listeners:
         return _url("http", self.admin)
 
     def answers_at(self, host: str, port: int) -> bool:
-        own_host, own_port = self.proxy.getsockname()[:2]
-        local = host in _LOOPBACK and own_host in (*_LOOPBACK, "0.0.0.0", "::")
-        return port == own_port and (host == own_host or local)
+        bound_host, bound_port = self.proxy.getsockname()[:2]
+        local = host in _LOOPBACK and bound_host in (*_LOOPBACK, "0.0.0.0", "::")
+        return port == bound_port and (host == bound_host or local)
 
     def close(self) -> None:
         self.proxy.close()
@@ -40,12 +40,12 @@ class Listeners:
 
 
 def open_listeners(settings: ProxySettings) -> Listeners:
-    tls = _identity(settings)
+    tls = _tls_context(settings)
     proxy = _bind(settings.listen, "--listen")
     # Quiet connections are kept for ever, so let TCP find those whose client has vanished.
     proxy.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     try:
-        admin = _bind(settings.admin or _USUAL_ADMIN, "--admin")
+        admin = _bind(settings.admin or _DEFAULT_ADMIN, "--admin")
     except QdError:
         if settings.admin:
             raise
@@ -76,7 +76,7 @@ def _url(scheme: str, listener: socket.socket) -> str:
     return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
 
-def _identity(settings: ProxySettings) -> ssl.SSLContext | None:
+def _tls_context(settings: ProxySettings) -> ssl.SSLContext | None:
     if not settings.cert_file:
         if settings.key_file:
             raise QdError("A key file was given without a certificate. Add --cert-file.")

@@ -17,12 +17,12 @@ from qd_middleware.routing.decision import Decision
 
 log = logging.getLogger(__name__)
 
-_MOST_SHADOWS = 32
+_MAX_SHADOWS = 32
 _PUBLISH_SECONDS = 1.0
 _SHADOW_HEADERS = (("X-QD-Route", "pass"), ("X-QD-Arm", "shadow"))
 
 
-class Live:
+class LivePipeline:
     def __init__(self, pipeline: Pipeline, activity: Activity, log: DecisionLog | None) -> None:
         self.pipeline = pipeline
         self.activity = activity
@@ -67,7 +67,7 @@ class Live:
 
     async def _answer_in_shadow(self, request: Request) -> tuple[Reply, Headers]:
         reply = await self.pipeline.transport.send(request)
-        if len(self._shadows) < _MOST_SHADOWS:
+        if len(self._shadows) < _MAX_SHADOWS:
             task = asyncio.create_task(self._shadow(request, reply))
             self._shadows.add(task)
             task.add_done_callback(self._shadows.discard)
@@ -100,7 +100,7 @@ class Live:
 
 
 @asynccontextmanager
-async def open_live(pipeline: Pipeline, shared: Path | None = None) -> AsyncIterator[Live]:
+async def open_live(pipeline: Pipeline, shared: Path | None = None) -> AsyncIterator[LivePipeline]:
     """`shared` is a folder through which the workers of one proxy add up their counts."""
     settings = pipeline.settings.live
     activity = Activity(pipeline.settings, shared)
@@ -117,7 +117,7 @@ async def open_live(pipeline: Pipeline, shared: Path | None = None) -> AsyncIter
     if settings.log:
         path = Path(settings.log).expanduser()
         decisions = DecisionLog(path, settings.log_bodies, count_lost)
-    live = Live(pipeline, activity, decisions)
+    live = LivePipeline(pipeline, activity, decisions)
     publisher = asyncio.create_task(keep_publishing())
     try:
         yield live

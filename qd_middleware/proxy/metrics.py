@@ -8,7 +8,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from qd_middleware.proxy.activity import DIFFICULTIES, SECONDS, Snapshot
+from qd_middleware.proxy.activity import DIFFICULTY_BUCKETS, LATENCY_BUCKETS, Snapshot
 
 _COUNTERS = {
     "requests": ("Requests answered.", ("kind", "status")),
@@ -19,8 +19,12 @@ _COUNTERS = {
     "dropped": ("Shadow decisions and log lines given up.", ("what",)),
 }
 _HISTOGRAMS = {
-    "added_seconds": ("Time that the proxy added to a search.", ("index", "rescued"), SECONDS),
-    "difficulty": ("Predicted difficulty, from 0 (easiest) to 1.", ("index",), DIFFICULTIES),
+    "added_seconds": (
+        "Time that the proxy added to a search.",
+        ("index", "rescued"),
+        LATENCY_BUCKETS,
+    ),
+    "difficulty": ("Predicted difficulty, from 0 (easiest) to 1.", ("index",), DIFFICULTY_BUCKETS),
 }
 
 

@@ -9,27 +9,27 @@ from qd_middleware.http.wire import Message
 from qd_middleware.proxy.client import ClientConnection
 from qd_middleware.util.errors import ClusterUnreachable
 
-Finish = Callable[[Headers], Headers]
+HeaderRewrite = Callable[[Headers], Headers]
 
 
 async def relay(
     client: ClientConnection,
     request: Message,
     node: NodeConnection,
-    finish: Finish | None,
+    rewrite: HeaderRewrite | None,
 ) -> int:
-    """Return the reply's status. `finish` makes the headers for the client from the node's."""
+    """Return the reply's status. `rewrite` makes the headers for the client from the node's."""
     upload = None
     try:
-        node.begin_request(request, client.inform)
+        node.begin_request(request, client.send_interim)
         node.write(client.take(request), request.complete)
         if not request.complete:
             # A node may answer while the body is on its way: 100, or an early 401 or 413.
             upload = asyncio.create_task(_upload(client, request, node))
         while not node.arrived:
-            await node.more()
+            await node.receive()
         reply = node.arrived.popleft()
-        headers = finish(reply.headers) if finish else reply.headers
+        headers = rewrite(reply.headers) if rewrite else reply.headers
         client.begin_reply(reply.status, headers, reply.length)
         client.write(node.take(reply), reply.complete)
         if not reply.complete:

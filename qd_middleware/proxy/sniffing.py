@@ -18,7 +18,7 @@ def is_sniff(request: Message) -> bool:
     return request.method == "GET" and bool(_SNIFF.match(request.target))
 
 
-def pointing_at(host: str, secure: bool, reply: Reply) -> Reply:
+def with_proxy_address(host: str, secure: bool, reply: Reply) -> Reply:
     """The reply, with each node published at `host`: the name by which the client reached us."""
     address = host if re.search(r":\d+$", host) else f"{host}:{443 if secure else 80}"
     try:

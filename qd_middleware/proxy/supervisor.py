@@ -18,12 +18,12 @@ from typing import cast
 
 import uvloop
 
-from qd_middleware.cache.embedded import set_aside
+from qd_middleware.cache.embedded import quarantine
 from qd_middleware.config.settings import Settings
 from qd_middleware.http.nodes import read_nodes
 from qd_middleware.proxy.listeners import Listeners, open_listeners
 from qd_middleware.proxy.preflight import preflight
-from qd_middleware.proxy.worker import work
+from qd_middleware.proxy.worker import run_worker
 from qd_middleware.util.errors import QdError
 from qd_middleware.util.processes import until_interrupted
 
@@ -56,7 +56,7 @@ class _Worker:
 def supervise(settings: Settings, announce: Callable[[Listeners], None]) -> None:
     """Serve until SIGTERM or Ctrl-C. `announce` is called once every worker is ready."""
     nodes = read_nodes(settings.upstream)
-    _allow_many_connections()
+    _raise_open_file_limit()
     with (
         closing(open_listeners(settings.proxy)) as listeners,
         tempfile.TemporaryDirectory(prefix="qd-serve-") as shared,
@@ -82,13 +82,15 @@ def supervise(settings: Settings, announce: Callable[[Listeners], None]) -> None
                     log.warning("%s", notice)
                 logging.getLogger("qd_middleware").setLevel(logging.INFO)
                 announce(listeners)
-                _replace_the_dead(workers, start, settings.state_folder)
+                _restart_dead_workers(workers, start, settings.state_folder)
             finally:
                 listeners.close()
                 _stop(workers, settings.proxy.drain_seconds + _CLEAN_UP_SECONDS)
 
 
-def _replace_the_dead(workers: list[_Worker], start: Callable[[], _Worker], state: Path) -> None:
+def _restart_dead_workers(
+    workers: list[_Worker], start: Callable[[], _Worker], state: Path
+) -> None:
     while True:
         ended = wait([worker.process.sentinel for worker in workers])
         for worker in [worker for worker in workers if worker.process.sentinel in ended]:
@@ -97,7 +99,7 @@ def _replace_the_dead(workers: list[_Worker], start: Callable[[], _Worker], stat
             pid, status = worker.process.pid, worker.process.exitcode
             log.warning("Worker %s ended with status %s. Starting another.", pid, status)
             # LMDB trusts the lengths in its pages, so a damaged one would kill each worker in turn.
-            if status == -signal.SIGBUS and (aside := set_aside(state)):
+            if status == -signal.SIGBUS and (aside := quarantine(state)):
                 log.warning("The cache may be damaged, and is now in %s. Run `qd warm`.", aside)
             try:
                 start().notices()
@@ -146,7 +148,7 @@ def _run(settings: Settings, listeners: Listeners, shared: Path, report: Connect
                 stop.set()
 
             loop.add_reader(supervisor.sentinel, orphaned)
-        await work(settings, listeners, shared, ready, stop)
+        await run_worker(settings, listeners, shared, ready, stop)
 
     try:
         uvloop.run(main())
@@ -156,7 +158,7 @@ def _run(settings: Settings, listeners: Listeners, shared: Path, report: Connect
         report.send(QdError(f"A worker could not start: {error}."))
 
 
-def _allow_many_connections() -> None:
+def _raise_open_file_limit() -> None:
     """Each request in flight holds two sockets, and the usual soft limit is 1,024 files."""
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with suppress(ValueError, OSError):

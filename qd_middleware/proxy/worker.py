@@ -26,7 +26,7 @@ _GRACE_SECONDS = 0.5
 _ALLOCATIONS_BETWEEN_SCANS = 10_000  # One rescue alone passes Python's default of 700.
 
 
-async def work(
+async def run_worker(
     settings: Settings,
     listeners: Listeners,
     shared: Path,
@@ -57,12 +57,12 @@ async def work(
         await stop.wait()
         live.draining = True
         server.close()
-        await _adopt_waiting(listeners, connect)
+        await _accept_backlog(listeners, connect)
         await _drain(clients, settings.proxy.drain_seconds)
         await admin.cleanup()
 
 
-async def _adopt_waiting(listeners: Listeners, connect: Callable[[], ClientConnection]) -> None:
+async def _accept_backlog(listeners: Listeners, connect: Callable[[], ClientConnection]) -> None:
     """Stop listening, and take on the connections that the kernel has already accepted."""
     waiting: list[socket.socket] = []
     with listeners.proxy, suppress(OSError):

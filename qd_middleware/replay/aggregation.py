@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 
-from qd_middleware.replay.ingest import Intake, Problems
-from qd_middleware.replay.outcome import Outcome, Replayed
+from qd_middleware.replay.ingest import IngestSummary, ProblemCounts
+from qd_middleware.replay.outcome import Outcome, ReplayedSearch
 from qd_middleware.replay.report import (
     Clicks,
     Latency,
@@ -20,48 +20,48 @@ from qd_middleware.util.errors import QdError
 
 _LISTED = 20
 _HARD = 0.5
-_LEAST_MEAN_TOOK = 1.0
+_MIN_MEAN_TOOK_MS = 1.0
 
 
-class Leaders:
+class TopK:
     """The searches with the highest scores above zero. Of equals, the first logged."""
 
-    def __init__(self, size: int, score: Callable[[Replayed], float]) -> None:
+    def __init__(self, size: int, score: Callable[[ReplayedSearch], float]) -> None:
         self._size = size
         self._score = score
-        self._heap: list[tuple[float, int, Replayed]] = []
+        self._heap: list[tuple[float, int, ReplayedSearch]] = []
         self._seen = 0
 
-    def offer(self, replayed: Replayed) -> None:
+    def add(self, replayed: ReplayedSearch) -> None:
         self._seen += 1
         if (score := self._score(replayed)) > 0:
             push = heapq.heappush if len(self._heap) < self._size else heapq.heappushpop
             push(self._heap, (score, -self._seen, replayed))
 
-    def best_first(self) -> list[Replayed]:
+    def best_first(self) -> list[ReplayedSearch]:
         return [replayed for _, _, replayed in sorted(self._heap, reverse=True)]
 
 
-def _hardness(replayed: Replayed) -> float:
+def _weighted_difficulty(replayed: ReplayedSearch) -> float:
     difficulty = replayed.outcome.decision.difficulty or 0
     return replayed.count * difficulty if difficulty >= _HARD else 0
 
 
-def _worth_judging(replayed: Replayed) -> float:
+def _judging_priority(replayed: ReplayedSearch) -> float:
     """Judgments tell two systems apart where they differ, and matter where the traffic is."""
     outcome = replayed.outcome
-    doubt = outcome.movement + 0.1 * (outcome.decision.difficulty or 0)
-    return replayed.count * doubt if replayed.text and outcome.after.ids else 0
+    priority = outcome.movement + 0.1 * (outcome.decision.difficulty or 0)
+    return replayed.count * priority if replayed.text and outcome.after.ids else 0
 
 
-class Tally:
+class Aggregator:
     def __init__(self, to_judge: int) -> None:
-        self.hardest = Leaders(_LISTED, _hardness)
-        self.empty = Leaders(_LISTED, lambda each: each.count * (not each.outcome.before.total))
-        self.to_judge = Leaders(to_judge, _worth_judging)
+        self.hardest = TopK(_LISTED, _weighted_difficulty)
+        self.empty = TopK(_LISTED, lambda each: each.count * (not each.outcome.before.total))
+        self.to_judge = TopK(to_judge, _judging_priority)
         self.movements: Counter[int] = Counter()
         """Rescued searches, by the tenth of the scale that their movement is in."""
-        self._failures = Problems()
+        self._failures = ProblemCounts()
         self._distinct = 0
         self._sums: defaultdict[str, float] = defaultdict(float)
         self._difficulty: Counter[int] = Counter()
@@ -72,14 +72,14 @@ class Tally:
         self._added: Counter[float] = Counter()
         self._added_rescued: Counter[float] = Counter()
 
-    def add(self, replayed: Replayed) -> None:
+    def add(self, replayed: ReplayedSearch) -> None:
         self._distinct += 1
         outcome, decision, count = replayed.outcome, replayed.outcome.decision, replayed.count
         if outcome.error:
             self._failures.add(outcome.error, replayed.place, replayed.lines)
             return
-        for leaders in (self.hardest, self.empty, self.to_judge):
-            leaders.offer(replayed)
+        for top in (self.hardest, self.empty, self.to_judge):
+            top.add(replayed)
         added = float(f"{decision.added_ms:.3g}")  # Three digits leave a few thousand values.
         self._added[added] += count
         self._routes[",".join(decision.route) or "pass"] += count
@@ -101,20 +101,20 @@ class Tally:
             self._added_rescued[added] += count
             self.movements[_tenth(outcome.movement)] += count
             figures["movement"] = outcome.movement
-            figures["newcomers"] = outcome.newcomers
+            figures["newcomers"] = outcome.new_in_top_ten
             figures["first changed"] = outcome.before.ids[:1] != outcome.after.ids[:1]
         for name, value in figures.items():
             self._sums[name] += count * value
 
-    def report(self, intake: Intake, clicks: Clicks | None) -> Report:
-        failures, skipped = self._failures.commonest_first(), intake.skipped.commonest_first()
+    def report(self, ingested: IngestSummary, clicks: Clicks | None) -> Report:
+        failures, skipped = self._failures.commonest_first(), ingested.skipped.commonest_first()
         answered, rescued, sums = self._added.total(), self._added_rescued.total(), self._sums
         if not answered:
             raise QdError(f"{failures[0].places[0]}: every search failed. {failures[0].cause}")
         moved = (sums[name] / rescued for name in ("movement", "first changed", "newcomers"))
-        countable = sums["took before"] >= _LEAST_MEAN_TOOK * answered
+        countable = sums["took before"] >= _MIN_MEAN_TOOK_MS * answered
         return Report(
-            queries=intake.queries,
+            queries=ingested.queries,
             skipped=sum(problem.count for problem in skipped),
             distinct=self._distinct,
             failed=sum(problem.count for problem in failures),
@@ -140,11 +140,11 @@ class Tally:
             clicks=clicks,
             skipped_lines=skipped,
             failures=failures,
-            notices=intake.notices,
+            notices=ingested.notices,
         )
 
 
-def summarise(replayed: Replayed) -> Query:
+def summarise(replayed: ReplayedSearch) -> Query:
     outcome, decision = replayed.outcome, replayed.outcome.decision
     return Query(
         text=replayed.text,
@@ -160,7 +160,7 @@ def summarise(replayed: Replayed) -> Query:
     )
 
 
-def tally_clicks(clicked: Iterable[tuple[str, Outcome | None]]) -> Clicks | None:
+def aggregate_clicks(clicked: Iterable[tuple[str, Outcome | None]]) -> Clicks | None:
     clicks = Clicks()
     for document, outcome in clicked:
         clicks.total += 1

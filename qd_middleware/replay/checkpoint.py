@@ -13,8 +13,8 @@ from pathlib import Path
 import msgspec
 import xxhash
 
-from qd_middleware.replay.entries import Click, Search
-from qd_middleware.replay.outcome import Distinct, Outcome, Replayed
+from qd_middleware.replay.entries import Click, LoggedSearch
+from qd_middleware.replay.outcome import DistinctSearch, Outcome, ReplayedSearch
 from qd_middleware.util.errors import QdError
 
 _SCHEMA = """
@@ -32,17 +32,19 @@ _SCHEMA = """
     COMMIT;
 """
 _SECONDS_BETWEEN_COMMITS = 1.0
-_DISTINCT = msgspec.json.Decoder(Distinct)
+_DISTINCT = msgspec.json.Decoder(DistinctSearch)
 _OUTCOME = msgspec.json.Decoder(Outcome)
 
 
-class Ledger:
+class Checkpoint:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         self._committed = time.monotonic()
 
-    def add_search(self, search: Search, index: str) -> None:
-        distinct = msgspec.json.encode(Distinct(index, search.text, search.body, search.parameters))
+    def add_search(self, search: LoggedSearch, index: str) -> None:
+        distinct = msgspec.json.encode(
+            DistinctSearch(index, search.text, search.body, search.parameters)
+        )
         key = xxhash.xxh3_128_digest(distinct)
         self._database.execute(
             "INSERT INTO searches VALUES (?, ?, ?, ?, 1, ?) ON CONFLICT (key) "
@@ -66,7 +68,7 @@ class Ledger:
         done, total = self._database.execute(query).fetchone()
         return done, total
 
-    def waiting(self) -> Iterator[tuple[bytes, Distinct]]:
+    def pending(self) -> Iterator[tuple[bytes, DistinctSearch]]:
         """In the order of the log."""
         last = 0
         while rows := self._database.execute(
@@ -77,20 +79,20 @@ class Ledger:
             last = rows[-1][0]
             yield from ((key, _DISTINCT.decode(search)) for _, key, search in rows)
 
-    def keep(self, key: bytes, outcome: Outcome) -> None:
+    def save(self, key: bytes, outcome: Outcome) -> None:
         row = (key, outcome.error is not None, msgspec.json.encode(outcome))
         self._database.execute("REPLACE INTO outcomes VALUES (?, ?, ?)", row)
         if time.monotonic() - self._committed > _SECONDS_BETWEEN_COMMITS:
             self._database.commit()
             self._committed = time.monotonic()
 
-    def replayed(self) -> Iterator[Replayed]:
+    def replayed(self) -> Iterator[ReplayedSearch]:
         for search, place, lines, count, outcome in self._database.execute(
             "SELECT search, place, lines, count, outcome "
             "FROM searches JOIN outcomes USING (key) ORDER BY searches.rowid"
         ):
             distinct = _DISTINCT.decode(search)
-            yield Replayed(distinct, place.decode(), lines, count, _OUTCOME.decode(outcome))
+            yield ReplayedSearch(distinct, place.decode(), lines, count, _OUTCOME.decode(outcome))
 
     def clicks(self) -> Iterator[tuple[str, Outcome | None]]:
         """Each clicked document, with the outcome of its search if that is in the log."""
@@ -102,18 +104,18 @@ class Ledger:
 
 
 @contextmanager
-def open_ledger(state: Path, run: object, *, restart: bool = False) -> Iterator[Ledger]:
-    """`run` is all that outcomes depend on. The file is removed if the block ends well."""
+def open_checkpoint(state: Path, run_key: str, *, restart: bool = False) -> Iterator[Checkpoint]:
+    """`run_key` is all that outcomes depend on. The file is removed if the block ends well."""
     folder = state / "replay-v1"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    path = folder / f"{xxhash.xxh3_64_hexdigest(_bytes(repr(run)))}.sqlite"
+    path = folder / f"{xxhash.xxh3_64_hexdigest(_bytes(run_key))}.sqlite"
     if restart:
         path.unlink(missing_ok=True)
     try:
         with closing(sqlite3.connect(path, timeout=0)) as database:
             database.executescript(_SCHEMA)
             try:
-                yield Ledger(database)
+                yield Checkpoint(database)
             except BaseException:
                 database.commit()
                 if not database.execute("SELECT 1 FROM outcomes WHERE NOT failed").fetchone():

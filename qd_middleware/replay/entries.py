@@ -8,8 +8,8 @@ import msgspec
 from qd_middleware.cluster.template import first_text
 from qd_middleware.util.json_types import Json
 
-LONGEST_BODY = 1_000_000
-LONGEST_TEXT = 10_000
+MAX_BODY_LENGTH = 1_000_000
+MAX_TEXT_LENGTH = 10_000
 NOT_A_SEARCH = "not a search"
 
 # These choose hits. The others shape the reply, or hold state on the cluster, as `scroll` does.
@@ -28,7 +28,7 @@ class BadLine(ValueError):
 
 
 @dataclass(frozen=True, slots=True)
-class Search:
+class LoggedSearch:
     """Holds no method and no path: whatever was logged, only a search can be sent."""
 
     place: str
@@ -56,26 +56,26 @@ class Skipped:
     cause: str
 
 
-Entry = Search | Click | Skipped
+Entry = LoggedSearch | Click | Skipped
 
 
-def typed(
+def text_search(
     place: str, text: object, index: str | None = None, count: int = 1, id: str | None = None
-) -> Search:
+) -> LoggedSearch:
     """A search of which only the text is known."""
     if isinstance(text, bool) or not isinstance(text, str | int | float) or not str(text).strip():
         raise BadLine("no query text")
     text = " ".join(str(text).split())
-    if len(text) > LONGEST_TEXT:
-        raise BadLine(f"query longer than {LONGEST_TEXT:,} characters")
+    if len(text) > MAX_TEXT_LENGTH:
+        raise BadLine(f"query longer than {MAX_TEXT_LENGTH:,} characters")
     if "\ufffd" in text or "\0" in text:
         raise BadLine("not UTF-8 text")
-    return Search(place, text, index=index, count=count, id=id)
+    return LoggedSearch(place, text, index=index, count=count, id=id)
 
 
-def requested(
+def body_search(
     place: str, source: object, index: str | None, parameters: str = "", id: str | None = None
-) -> Search:
+) -> LoggedSearch:
     """A search whose body was logged, as JSON text or as an object."""
     given = dict(parse_qsl(parameters))
     body = json_object(source or given.get("source") or {})
@@ -90,13 +90,13 @@ def requested(
     except RecursionError:
         raise BadLine("search body is nested too deeply") from None
     kept = urlencode({name: value for name, value in given.items() if name in _PARAMETERS})
-    return Search(place, text, body, index or None, kept, id=id)
+    return LoggedSearch(place, text, body, index or None, kept, id=id)
 
 
 def json_object(source: object) -> Json:
     if isinstance(source, str | bytes):
-        if len(source) > LONGEST_BODY:
-            raise BadLine(f"longer than {LONGEST_BODY:,} characters")
+        if len(source) > MAX_BODY_LENGTH:
+            raise BadLine(f"longer than {MAX_BODY_LENGTH:,} characters")
         try:
             source = msgspec.json.decode(source)
         except (ValueError, RecursionError):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from qd_middleware.replay.outcome import TOP, Replayed
+from qd_middleware.replay.outcome import TOP, ReplayedSearch
 from qd_middleware.reporting.spreadsheet import write_csv
 
 _COLUMNS = (
@@ -12,12 +12,12 @@ _COLUMNS = (
 )
 
 
-def write_searches(path: Path, searches: Iterable[Replayed]) -> None:
+def write_searches(path: Path, searches: Iterable[ReplayedSearch]) -> None:
     """A row for each distinct search."""
     write_csv(path, _COLUMNS, map(_row, searches))
 
 
-def write_to_judge(path: Path, searches: Iterable[Replayed]) -> None:
+def write_to_judge(path: Path, searches: Iterable[ReplayedSearch]) -> None:
     """Quepid's case format with the ratings left empty, for both top tens of each query."""
     documents: dict[str, set[str]] = {}
     for each in searches:
@@ -28,7 +28,7 @@ def write_to_judge(path: Path, searches: Iterable[Replayed]) -> None:
     write_csv(path, ("query", "docid", "rating"), rows)
 
 
-def _row(replayed: Replayed) -> Sequence[object]:
+def _row(replayed: ReplayedSearch) -> Sequence[object]:
     outcome, decision = replayed.outcome, replayed.outcome.decision
     results = (
         None if decision.difficulty is None else round(decision.difficulty, 4),

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import msgspec
 
-from qd_middleware.replay.checkpoint import Ledger
-from qd_middleware.replay.entries import Click, Search
+from qd_middleware.replay.checkpoint import Checkpoint
+from qd_middleware.replay.entries import Click, LoggedSearch
 from qd_middleware.replay.log import read_log
 from qd_middleware.util.errors import QdError
 from qd_middleware.util.progress import counting
@@ -30,7 +30,7 @@ class Problem(msgspec.Struct):
     """The first few, each a file and a line."""
 
 
-class Problems:
+class ProblemCounts:
     """Counts by cause, in bounded memory."""
 
     def __init__(self) -> None:
@@ -49,7 +49,7 @@ class Problems:
 
 
 @dataclass(frozen=True)
-class Selection:
+class LogSelection:
     """Which searches of which logs, and where they go."""
 
     logs: Sequence[Path]
@@ -62,14 +62,14 @@ class Selection:
 
 
 @dataclass
-class Intake:
+class IngestSummary:
     queries: int = 0
-    skipped: Problems = field(default_factory=Problems)
+    skipped: ProblemCounts = field(default_factory=ProblemCounts)
     notices: list[str] = field(default_factory=list)
 
 
-async def take_in(selection: Selection, ledger: Ledger) -> Intake:
-    intake = Intake()
+async def ingest(selection: LogSelection, checkpoint: Checkpoint) -> IngestSummary:
+    ingested = IngestSummary()
     logged: Counter[str] = Counter()
     with counting("Reading the log") as advance:
         for number, entry in enumerate(read_log(*selection.logs, column=selection.column), 1):
@@ -77,35 +77,35 @@ async def take_in(selection: Selection, ledger: Ledger) -> Intake:
                 advance(1000)
                 await asyncio.sleep(0)  # Ctrl-C arrives as a cancellation.
             if isinstance(entry, Click):
-                ledger.add_click(entry)
-            elif not isinstance(entry, Search):
-                intake.skipped.add(entry.cause, entry.place)
-            elif cause := _why_not(entry, selection):
-                intake.skipped.add(cause, entry.place)
+                checkpoint.add_click(entry)
+            elif not isinstance(entry, LoggedSearch):
+                ingested.skipped.add(entry.cause, entry.place)
+            elif cause := _skip_cause(entry, selection):
+                ingested.skipped.add(cause, entry.place)
             else:
-                ledger.add_search(entry, _target(entry, selection))
+                checkpoint.add_search(entry, _target(entry, selection))
                 if entry.index and len(logged) < _CAUSES_KEPT:
                     logged[entry.index] += 1
-                intake.queries += 1
-                if intake.queries == selection.limit:
+                ingested.queries += 1
+                if ingested.queries == selection.limit:
                     break
-    if not intake.queries:
-        raise _nothing_to_replay(selection, intake.skipped.commonest_first())
+    if not ingested.queries:
+        raise _nothing_to_replay(selection, ingested.skipped.commonest_first())
     if selection.index and not selection.only and len(logged) > 1:
         names = ", ".join(name for name, _ in logged.most_common(3))
-        intake.notices.append(
+        ingested.notices.append(
             f'The log names several indices ({names}), and all went to "{selection.index}". '
             "Choose among them with --only."
         )
-    return intake
+    return ingested
 
 
-def _target(search: Search, selection: Selection) -> str:
+def _target(search: LoggedSearch, selection: LogSelection) -> str:
     index = selection.index or search.index or ""
     return "*" if index == "_all" else index
 
 
-def _why_not(search: Search, selection: Selection) -> str | None:
+def _skip_cause(search: LoggedSearch, selection: LogSelection) -> str | None:
     named = (search.index or "").split(",")
     if selection.only and not any(fnmatchcase(name, selection.only) for name in named):
         return "on an index that --only leaves out"
@@ -114,7 +114,7 @@ def _why_not(search: Search, selection: Selection) -> str | None:
     return "not an index's name" if _NOT_AN_INDEX.match(index) else None
 
 
-def _nothing_to_replay(selection: Selection, problems: list[Problem]) -> QdError:
+def _nothing_to_replay(selection: LogSelection, problems: list[Problem]) -> QdError:
     logs = ", ".join(map(str, selection.logs))
     if any(problem.cause == _NO_INDEX for problem in problems):
         return QdError(f"{logs}: it does not say which index was searched. Give --index NAME.")

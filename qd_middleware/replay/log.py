@@ -5,29 +5,29 @@ from itertools import chain, islice
 from pathlib import Path
 
 from qd_middleware.datasets.qrels import read_qrels
-from qd_middleware.replay import access, slowlog
+from qd_middleware.replay import access_log, slowlog
 from qd_middleware.replay.entries import (
     BadLine,
     Entry,
-    Search,
+    LoggedSearch,
     Skipped,
     json_object,
-    typed,
+    text_search,
 )
-from qd_middleware.replay.records import record_entries
-from qd_middleware.replay.tables import QUERY_NAMES, table_entries
+from qd_middleware.replay.json_logs import record_entries
+from qd_middleware.replay.query_lists import QUERY_NAMES, table_entries
 from qd_middleware.util.text_files import Lines, joined, parse_json, peek, read_lines
 
 _SAMPLE_LINES = 50
 # Docker Compose and syslog put a name or a time before each line.
-_LONGEST_PREFIX = 400
+_MAX_PREFIX_LENGTH = 400
 
-_Parts = Iterator[Entry | slowlog.Part]
+_Entries = Iterator[Entry | slowlog.SlowLogLine]
 
 
 def read_log(*paths: Path, column: str | None = None) -> Iterator[Entry]:
     """The searches, clicks and unusable lines of one or more files, in any of the formats."""
-    return slowlog.merged(chain.from_iterable(_read_file(path, column) for path in paths))
+    return slowlog.merge_lines(chain.from_iterable(_read_file(path, column) for path in paths))
 
 
 def query_texts(path: Path, index: str | None = None) -> Iterator[str]:
@@ -38,7 +38,7 @@ def query_texts(path: Path, index: str | None = None) -> Iterator[str]:
     others: list[str] = []
     named = False
     for entry in read_log(path):
-        if not isinstance(entry, Search) or not entry.text:
+        if not isinstance(entry, LoggedSearch) or not entry.text:
             continue
         if index is None or entry.index is None:
             yield entry.text
@@ -51,7 +51,7 @@ def query_texts(path: Path, index: str | None = None) -> Iterator[str]:
     yield from () if named else others
 
 
-def _read_file(path: Path, column: str | None) -> _Parts:
+def _read_file(path: Path, column: str | None) -> _Entries:
     first, lines = peek(read_lines(path, lenient=True))
     head = list(islice(lines, _SAMPLE_LINES))
     lines = chain(head, lines)
@@ -81,11 +81,11 @@ def _object_in(line: str) -> str | None:
 
 
 def _is_log_line(line: str) -> bool:
-    start = line[:_LONGEST_PREFIX]
-    return bool(slowlog.SERVER_LINE.search(start) or access.ACCESS_LINE.search(line[:10_000]))
+    start = line[:_MAX_PREFIX_LENGTH]
+    return bool(slowlog.SERVER_LINE.search(start) or access_log.ACCESS_LINE.search(line[:10_000]))
 
 
-def _by_line(path: Path, lines: Lines, names: Sequence[str]) -> _Parts:
+def _by_line(path: Path, lines: Lines, names: Sequence[str]) -> _Entries:
     for number, line in lines:
         try:
             yield from _line_entries(f"{path}:{number}", line, names)
@@ -93,14 +93,16 @@ def _by_line(path: Path, lines: Lines, names: Sequence[str]) -> _Parts:
             yield Skipped(f"{path}:{number}", str(bad))
 
 
-def _line_entries(place: str, line: str, names: Sequence[str]) -> Sequence[Entry | slowlog.Part]:
+def _line_entries(
+    place: str, line: str, names: Sequence[str]
+) -> Sequence[Entry | slowlog.SlowLogLine]:
     if not line.strip():
         return []
     if not line.lstrip().startswith("{"):
-        if prefix := slowlog.SERVER_LINE.search(line, 0, _LONGEST_PREFIX):
-            return [slowlog.plain_part(place, line, prefix)]
-        if start := access.ACCESS_LINE.search(line, 0, 10_000):
-            return access.access_searches(place, line, start)
+        if prefix := slowlog.SERVER_LINE.search(line, 0, _MAX_PREFIX_LENGTH):
+            return [slowlog.parse_plain(place, line, prefix)]
+        if start := access_log.ACCESS_LINE.search(line, 0, 10_000):
+            return access_log.access_searches(place, line, start)
     if not (text := _object_in(line)):
         raise BadLine("not in the log's format")
     record = json_object(text)
@@ -109,7 +111,7 @@ def _line_entries(place: str, line: str, names: Sequence[str]) -> Sequence[Entry
     return record_entries(place, record, names)
 
 
-def _document(path: Path, document: object, names: Sequence[str]) -> _Parts:
+def _document(path: Path, document: object, names: Sequence[str]) -> _Entries:
     items: list[object]
     match document:
         case {"requests": list()}:
@@ -124,6 +126,6 @@ def _document(path: Path, document: object, names: Sequence[str]) -> _Parts:
             if isinstance(item, dict):
                 yield from record_entries(place, item, names)
             else:
-                yield typed(place, item)
+                yield text_search(place, item)
         except BadLine as bad:
             yield Skipped(place, str(bad))

@@ -10,7 +10,7 @@ from qd_middleware.util.json_types import Json
 TOP = 10
 
 
-class Distinct(msgspec.Struct, frozen=True):
+class DistinctSearch(msgspec.Struct, frozen=True):
     """All that makes two logged searches the same."""
 
     index: str
@@ -46,12 +46,12 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
         return 1 - sum(overlaps) / len(overlaps)
 
     @property
-    def newcomers(self) -> int:
+    def new_in_top_ten(self) -> int:
         return len(set(self.after.ids[:TOP]) - set(self.before.ids[:TOP]))
 
 
-class Replayed(msgspec.Struct, frozen=True):
-    search: Distinct
+class ReplayedSearch(msgspec.Struct, frozen=True):
+    search: DistinctSearch
     place: str
     """Where it was first logged."""
     lines: int

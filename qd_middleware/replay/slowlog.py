@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from qd_middleware.replay.entries import (
-    LONGEST_BODY,
+    MAX_BODY_LENGTH,
     NOT_A_SEARCH,
     BadLine,
     Entry,
-    Search,
+    LoggedSearch,
+    body_search,
     json_object,
-    requested,
 )
 from qd_middleware.util.json_types import Json
 
@@ -22,16 +22,16 @@ SERVER_LINE = re.compile(r"\[(\d{4}-\d\d-\d\d[T ][\d:,.+Z-]+)\]\[[A-Z]+ *\]\[([\
 
 _SHARD = re.compile(r"\[([^\[\]\s]+)\]\[(\d+)\]")
 _FIELD = re.compile(r"\b(took_millis|search_type|total_shards|indices|id)\[\[?([^\[\]]*)\]")
-_SECONDS_APART = 2.0
-_OPEN_CHARACTERS = 4_000_000
-_OPEN_REPEATS = 100
+_MAX_GAP_SECONDS = 2.0
+_MAX_BUFFERED_CHARACTERS = 4_000_000
+_MAX_OPEN_REPEATS = 100
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class SlowLogLine:
     """One line of a slow log."""
 
-    search: Search
+    search: LoggedSearch
     identity: str
     """The body and the request's own id, which all of a search's lines share."""
     phase: str
@@ -42,16 +42,16 @@ class Part:
     ended: float
 
 
-def plain_part(place: str, line: str, prefix: re.Match[str]) -> Part:
+def parse_plain(place: str, line: str, prefix: re.Match[str]) -> SlowLogLine:
     return _from_message(place, line[prefix.end() :], prefix[1], prefix[2])
 
 
-def is_json_part(record: Json) -> bool:
+def is_json_line(record: Json) -> bool:
     kind = f"{record.get('type')} {record.get('component')} {record.get('event.dataset')}"
     return "slowlog" in kind or "elasticsearch.slowlog.source" in record
 
 
-def json_part(place: str, record: Json) -> Part:
+def parse_json(place: str, record: Json) -> SlowLogLine:
     fields = {name.removeprefix("elasticsearch.slowlog."): value for name, value in record.items()}
     time = str(fields.get("timestamp") or fields.get("@timestamp"))
     logger = str(fields.get("component") or fields.get("log.logger"))
@@ -62,28 +62,28 @@ def json_part(place: str, record: Json) -> Part:
         raise BadLine("the search's body was not logged")
     if source.startswith('{\\"'):  # Elasticsearch 8 escapes it twice.
         source = json_object(f'{{"once": "{source}"}}')["once"]
-    return _part(place, source, message, time, logger, fields)
+    return _line(place, source, message, time, logger, fields)
 
 
-def _from_message(place: str, message: str, time: str, logger: str) -> Part:
+def _from_message(place: str, message: str, time: str, logger: str) -> SlowLogLine:
     head, found, rest = message.partition("source[")
     if not found:
         raise BadLine(NOT_A_SEARCH)
     try:
         # The user's text may hold brackets, so only a JSON parser can tell where the body ends.
-        end = json.JSONDecoder().raw_decode(rest[:LONGEST_BODY])[1]
+        end = json.JSONDecoder().raw_decode(rest[:MAX_BODY_LENGTH])[1]
     except (ValueError, RecursionError):
         raise BadLine("JSON is cut short or broken") from None
-    return _part(place, rest[:end], head, time, logger, dict(_FIELD.findall(head + rest[end:])))
+    return _line(place, rest[:end], head, time, logger, dict(_FIELD.findall(head + rest[end:])))
 
 
-def _part(place: str, source: str, head: str, time: str, logger: str, fields: Json) -> Part:
+def _line(place: str, source: str, head: str, time: str, logger: str, fields: Json) -> SlowLogLine:
     if "search_type" not in fields:  # The indexing slow log has a `source` too: a document.
         raise BadLine(NOT_A_SEARCH)
     shard = _SHARD.search(head)
     index = shard[1] if shard else str(fields.get("indices", "")).replace(" ", "")
     dfs = str(fields["search_type"]).startswith("DFS")
-    search = requested(place, source, index, "search_type=dfs_query_then_fetch" if dfs else "")
+    search = body_search(place, source, index, "search_type=dfs_query_then_fetch" if dfs else "")
     try:
         moment = datetime.fromisoformat(time)
         ended = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
@@ -93,61 +93,61 @@ def _part(place: str, source: str, head: str, time: str, logger: str, fields: Js
         raise BadLine("a time or a number is unreadable") from None
     phase = "request" if not shard else "fetch" if logger.endswith("fetch") else "query"
     identity = f"{fields.get('id') or ''} {source}"
-    return Part(search, identity, phase, shard[0] if shard else "", shards, began, ended)
+    return SlowLogLine(search, identity, phase, shard[0] if shard else "", shards, began, ended)
 
 
 @dataclass(slots=True)
 class _Group:
     """The lines so far of one search."""
 
-    first: Part
+    first: SlowLogLine
     ended: float
     shards: dict[str, set[str]] = field(default_factory=dict)
     indices: set[str] = field(default_factory=set)
-    asked: str | None = None
+    requested_index: str | None = None
     """The index expression as the caller wrote it, which only the request's own line has."""
 
-    def takes(self, part: Part) -> bool:
-        seen = self.shards.get(part.phase, set())
+    def accepts(self, line: SlowLogLine) -> bool:
+        seen = self.shards.get(line.phase, set())
         return (
-            part.shard not in seen
-            and len(seen) < part.shards
-            and part.began <= self.ended + _SECONDS_APART
-            and part.ended >= self.first.began - _SECONDS_APART
+            line.shard not in seen
+            and len(seen) < line.shards
+            and line.began <= self.ended + _MAX_GAP_SECONDS
+            and line.ended >= self.first.began - _MAX_GAP_SECONDS
         )
 
-    def add(self, part: Part) -> None:
-        self.shards.setdefault(part.phase, set()).add(part.shard)
-        self.ended = max(self.ended, part.ended)
-        if part.phase == "request":
-            self.asked = part.search.index
-        elif part.search.index:
-            self.indices.add(part.search.index)
+    def add(self, line: SlowLogLine) -> None:
+        self.shards.setdefault(line.phase, set()).add(line.shard)
+        self.ended = max(self.ended, line.ended)
+        if line.phase == "request":
+            self.requested_index = line.search.index
+        elif line.search.index:
+            self.indices.add(line.search.index)
 
-    def search(self) -> Search:
-        index = self.asked or ",".join(sorted(self.indices))
+    def search(self) -> LoggedSearch:
+        index = self.requested_index or ",".join(sorted(self.indices))
         return replace(self.first.search, index=index or None)
 
 
-def merged(entries: Iterable[Entry | Part]) -> Iterator[Entry]:
+def merge_lines(entries: Iterable[Entry | SlowLogLine]) -> Iterator[Entry]:
     """One search for all of its lines. A shard that logs the same body again starts another."""
     waiting: deque[_Group] = deque()
     by_identity: dict[str, deque[_Group]] = {}
     characters = 0
     for entry in entries:
-        if not isinstance(entry, Part):
+        if not isinstance(entry, SlowLogLine):
             yield entry
             continue
-        repeats = by_identity.setdefault(entry.identity, deque(maxlen=_OPEN_REPEATS))
-        if not (group := next((each for each in repeats if each.takes(entry)), None)):
+        repeats = by_identity.setdefault(entry.identity, deque(maxlen=_MAX_OPEN_REPEATS))
+        if not (group := next((each for each in repeats if each.accepts(entry)), None)):
             group = _Group(entry, entry.ended)
             repeats.append(group)
             waiting.append(group)
-            characters += _cost(group)
+            characters += _size(group)
         group.add(entry)
-        while characters > _OPEN_CHARACTERS:
+        while characters > _MAX_BUFFERED_CHARACTERS:
             oldest = waiting.popleft()
-            characters -= _cost(oldest)
+            characters -= _size(oldest)
             repeats = by_identity[oldest.first.identity]
             if repeats[0] is oldest:
                 repeats.popleft()
@@ -157,5 +157,5 @@ def merged(entries: Iterable[Entry | Part]) -> Iterator[Entry]:
     yield from (group.search() for group in waiting)
 
 
-def _cost(group: _Group) -> int:
+def _size(group: _Group) -> int:
     return len(group.first.identity) + 500

@@ -6,29 +6,29 @@ from markupsafe import Markup
 
 from qd_middleware.evaluation.lookup import Lookup
 from qd_middleware.http.messages import Transport
-from qd_middleware.replay.aggregation import Tally, summarise
+from qd_middleware.replay.aggregation import Aggregator, summarise
 from qd_middleware.replay.ingest import Problem
-from qd_middleware.replay.outcome import TOP, Replayed
+from qd_middleware.replay.outcome import TOP, ReplayedSearch
 from qd_middleware.replay.report import Clicks, Query, Report
 from qd_middleware.reporting import page, plots
-from qd_middleware.reporting.table import Grid
+from qd_middleware.reporting.table import Table
 
 _QUERY_COLUMNS = ("Query", "Route", "Count", "Difficulty", "Hits before", "Hits after", "Movement")
 _ROWS = 10
 
 
-def grids(report: Report) -> list[Grid]:
-    summary = Grid("Replay", ("Figure", "Value", "Detail"), _headlines(report), labels=3)
+def tables(report: Report) -> list[Table]:
+    summary = Table("Replay", ("Figure", "Value", "Detail"), _headlines(report), labels=3)
     return [summary, *_breakdowns(report), *_clicks(report.clicks), *_lists(report)]
 
 
 async def html(
-    report: Report, tally: Tally, logs: str, transport: Transport, id_field: str | None
+    report: Report, aggregator: Aggregator, logs: str, transport: Transport, id_field: str | None
 ) -> bytes:
-    leaders = (tally.to_judge, tally.hardest, tally.empty)
-    shown = list({id(each): each for some in leaders for each in some.best_first()}.values())
-    movements = [tally.movements[tenth] for tenth in range(10)]
-    rows, snippets = await _drill_down(shown, transport, id_field)
+    top = (aggregator.to_judge, aggregator.hardest, aggregator.empty)
+    shown = list({id(each): each for some in top for each in some.best_first()}.values())
+    movements = [aggregator.movements[tenth] for tenth in range(10)]
+    rows, snippets = await _explorer_rows(shown, transport, id_field)
     return page.page(
         "Replay",
         logs,
@@ -77,20 +77,20 @@ def _headlines(report: Report) -> list[tuple[str, str, str]]:
     ]
 
 
-def _breakdowns(report: Report) -> list[Grid]:
-    def shares(title: str, name: str, counts: Mapping[str, int]) -> Grid:
+def _breakdowns(report: Report) -> list[Table]:
+    def shares(title: str, name: str, counts: Mapping[str, int]) -> Table:
         rows = [(key, f"{n:,}", f"{n / report.answered:.1%}") for key, n in counts.items()]
-        return Grid(title, (name, "Searches", "Share"), rows)
+        return Table(title, (name, "Searches", "Share"), rows)
 
     every = [
         shares("Difficulty", "Class", report.classes),
         shares("Routes", "Route", report.routes),
         shares("Why searches were left alone", "Reason", report.reasons),
     ]
-    return [grid for grid in every if grid.rows]
+    return [table for table in every if table.rows]
 
 
-def _clicks(clicks: Clicks | None) -> list[Grid]:
+def _clicks(clicks: Clicks | None) -> list[Table]:
     if not clicks:
         return []
     rows = [
@@ -107,16 +107,16 @@ def _clicks(clicks: Clicks | None) -> list[Grid]:
     )
     if clicks.unmatched == clicks.total:
         note = "No clicked document was found. Give the queries' log too, or try --id-field."
-    return [Grid("Clicked documents", ("", "Clicks"), rows, note)]
+    return [Table("Clicked documents", ("", "Clicks"), rows, note)]
 
 
-def _lists(report: Report) -> list[Grid]:
-    def queries(title: str, listed: Sequence[Query]) -> Grid:
-        return Grid(title, _QUERY_COLUMNS, [_cells(query) for query in listed[:_ROWS]], labels=2)
+def _lists(report: Report) -> list[Table]:
+    def queries(title: str, listed: Sequence[Query]) -> Table:
+        return Table(title, _QUERY_COLUMNS, [_cells(query) for query in listed[:_ROWS]], labels=2)
 
-    def problems(title: str, listed: Sequence[Problem]) -> Grid:
+    def problems(title: str, listed: Sequence[Problem]) -> Table:
         rows = [(each.cause, _places(each), f"{each.count:,}") for each in listed]
-        return Grid(title, ("Cause", "Where", "Count"), rows, labels=2)
+        return Table(title, ("Cause", "Where", "Count"), rows, labels=2)
 
     every = [
         queries("Hardest frequent queries", report.hardest),
@@ -124,7 +124,7 @@ def _lists(report: Report) -> list[Grid]:
         problems("Skipped lines", report.skipped_lines),
         problems("Searches that failed", report.failures),
     ]
-    return [grid for grid in every if grid.rows]
+    return [table for table in every if table.rows]
 
 
 def _places(problem: Problem) -> str:
@@ -154,9 +154,9 @@ def _histogram(title: str, tenths: Sequence[int], scale: str) -> Markup:
     return page.panel(title, plots.bars(marks, scale, "Searches", width=0.1))
 
 
-async def _drill_down(
-    shown: Sequence[Replayed], transport: Transport, id_field: str | None
-) -> tuple[list[page.Listed], dict[str, str]]:
+async def _explorer_rows(
+    shown: Sequence[ReplayedSearch], transport: Transport, id_field: str | None
+) -> tuple[list[page.ExplorerRow], dict[str, str]]:
     # Indices may use the same ids for different documents.
     several = len({each.search.index for each in shown}) > 1
 
@@ -170,10 +170,10 @@ async def _drill_down(
         before, after = each.outcome.before.ids[:TOP], each.outcome.after.ids[:TOP]
         wanted.setdefault(index, set()).update(before, after)
         sides = [
-            page.Side("Before", named(index, before)),
-            page.Side("After", named(index, after), ", ".join(decision.route), decision.notes),
+            page.Ranking("Before", named(index, before)),
+            page.Ranking("After", named(index, after), ", ".join(decision.route), decision.notes),
         ]
-        rows.append(page.Listed(str(number), _cells(summarise(each)), sides))
+        rows.append(page.ExplorerRow(str(number), _cells(summarise(each)), sides))
     snippets: dict[str, str] = {}
     for index, ids in wanted.items():
         found = await Lookup(transport, index, id_field).snippets(ids)

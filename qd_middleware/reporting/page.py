@@ -10,7 +10,7 @@ from importlib.resources import files
 import msgspec
 from markupsafe import Markup
 
-from qd_middleware.reporting.table import Grid, tone
+from qd_middleware.reporting.table import Table, tone
 
 
 @dataclass(frozen=True)
@@ -72,22 +72,22 @@ def notices(messages: Iterable[str]) -> Markup:
     return Markup().join(Markup('<p class="notice">{}</p>').format(each) for each in messages)
 
 
-def table(grid: Grid) -> Markup:
+def table(data: Table) -> Markup:
     def row(tag: str, cells: Sequence[str]) -> Markup:
         shown = (
             Markup('<{0} class="{1}">{2}</{0}>').format(
-                tag, "" if column < grid.labels else f"figure {tone(cell)}", cell
+                tag, "" if column < data.labels else f"figure {tone(cell)}", cell
             )
             for column, cell in enumerate(cells)
         )
         return Markup("<tr>{}</tr>").format(Markup().join(shown))
 
-    body = Markup().join(row("td", cells) for cells in grid.rows)
-    whole = Markup('<div class="scroll"><table><thead>{}</thead><tbody>{}</tbody></table></div>')
-    return panel(grid.title, whole.format(row("th", grid.header), body), grid.note)
+    body = Markup().join(row("td", cells) for cells in data.rows)
+    frame = Markup('<div class="scroll"><table><thead>{}</thead><tbody>{}</tbody></table></div>')
+    return panel(data.title, frame.format(row("th", data.header), body), data.note)
 
 
-class Side(msgspec.Struct, frozen=True):
+class Ranking(msgspec.Struct, frozen=True):
     """One system's results for one query."""
 
     name: str
@@ -97,18 +97,18 @@ class Side(msgspec.Struct, frozen=True):
     """Why the results are what they are."""
 
 
-class Listed(msgspec.Struct, frozen=True):
+class ExplorerRow(msgspec.Struct, frozen=True):
     """A row of the explorer. It opens to show the first side beside each of the others."""
 
     key: str
     """What a plot's mark names, to open this row."""
     cells: Sequence[str]
-    sides: Sequence[Side]
+    sides: Sequence[Ranking]
     grades: dict[str, int] | None = None
 
 
 def explorer(
-    header: Sequence[str], rows: Sequence[Listed], snippets: dict[str, str], labels: int = 1
+    header: Sequence[str], rows: Sequence[ExplorerRow], snippets: dict[str, str], labels: int = 1
 ) -> Markup:
     """A table to sort and filter, drawn on demand so that thousands of queries stay quick."""
     data = {"header": header, "labels": labels, "rows": rows, "snippets": snippets}

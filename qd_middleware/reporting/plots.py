@@ -102,10 +102,10 @@ def _mark(shape: str, geometry: str, mark: Mark) -> Markup:
 def _plot(x: _Axis, y: _Axis, x_label: str, y_label: str, shapes: list[Markup]) -> Markup:
     ticks = "".join(
         f'<line x1="{_LEFT}" x2="{_RIGHT}" y1="{y(tick)}" y2="{y(tick)}"/>'
-        f'<text x="{_LEFT - 7}" y="{y(tick) + 4}" text-anchor="end">{_short(tick)}</text>'
+        f'<text x="{_LEFT - 7}" y="{y(tick) + 4}" text-anchor="end">{_tick_label(tick)}</text>'
         for tick in y.ticks
     ) + "".join(
-        f'<text x="{x(tick)}" y="{_BOTTOM + 17}" text-anchor="middle">{_short(tick)}</text>'
+        f'<text x="{x(tick)}" y="{_BOTTOM + 17}" text-anchor="middle">{_tick_label(tick)}</text>'
         for tick in x.ticks
     )
     across = f'x="{(_LEFT + _RIGHT) / 2}" y="{_HEIGHT - 6}"'
@@ -117,7 +117,7 @@ def _plot(x: _Axis, y: _Axis, x_label: str, y_label: str, shapes: list[Markup]) 
     ).format(x_label, y_label, Markup().join(shapes))
 
 
-def _short(tick: float) -> str:
+def _tick_label(tick: float) -> str:
     for size, suffix in ((1e6, "M"), (1e3, "k")):
         if abs(tick) >= size:
             return f"{tick / size:g}{suffix}"

@@ -12,7 +12,7 @@ Rows = Iterable[Sequence[object]]
 
 
 def csv_text(header: Sequence[str], rows: Rows) -> str:
-    """Give numbers as numbers: only strings are guarded. `read_table` takes the guard off."""
+    """Give numbers as numbers: only strings are guarded. `read_delimited` takes the guard off."""
     return "".join(_lines(header, rows))
 
 
@@ -23,11 +23,11 @@ def write_csv(path: Path, header: Sequence[str], rows: Rows) -> None:
 def _lines(header: Sequence[str], rows: Rows) -> Iterator[str]:
     for row in chain([header], rows):
         line = io.StringIO()
-        csv.writer(line).writerow(map(_guarded, row))
+        csv.writer(line).writerow(map(_escape_formula, row))
         yield line.getvalue()
 
 
-def _guarded(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
         return f"'{cell.lstrip()}"
     return cell

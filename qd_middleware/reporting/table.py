@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Table as RichTable
 from rich.text import Text
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
-class Grid:
+class Table:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -34,22 +34,24 @@ def tone(figure: str) -> str:
     return "up" if figure[0] == "+" else "down"
 
 
-def print_grids(*grids: Grid) -> None:
+def print_tables(*tables: Table) -> None:
     console = Console(highlight=False)
     if not console.is_terminal:
         # A log has no edge, and a figure cut short is worse than a long line.
         console.width = 200
     colours = {"up": "green", "down": "red", "": ""}
-    for grid in grids:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for column, name in enumerate(grid.header):
-            words = column < grid.labels
-            table.add_column(_text(name), justify="left" if words else "right", overflow="fold")
-        for row in grid.rows:
-            table.add_row(*(_text(cell, colours[tone(cell)]) for cell in row))
-        console.print(_text(grid.title, "bold"), table)
-        if grid.note:
-            console.print(_text(grid.note, "dim"))
+    for table in tables:
+        shown = RichTable(
+            box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
+        )
+        for column, name in enumerate(table.header):
+            words = column < table.labels
+            shown.add_column(_text(name), justify="left" if words else "right", overflow="fold")
+        for row in table.rows:
+            shown.add_row(*(_text(cell, colours[tone(cell)]) for cell in row))
+        console.print(_text(table.title, "bold"), shown)
+        if table.note:
+            console.print(_text(table.note, "dim"))
         console.print()
 
 

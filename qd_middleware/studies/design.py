@@ -9,7 +9,7 @@ from qd_middleware.predictors.catalogue import PAPER_2019
 from qd_middleware.studies import classification, correlation
 from qd_middleware.studies.classification import EXPERIMENTS, Experiment
 from qd_middleware.studies.observations import Observations
-from qd_middleware.studies.per_topic import measure_named
+from qd_middleware.studies.per_topic import canonical_measure
 from qd_middleware.training.definitions import Definition
 
 
@@ -40,12 +40,14 @@ class Design:
         """Read `[MEASURE=]FILE`. With no measure, it is the study's own, if there is only one."""
         name, _, path = argument.rpartition("=")
         if name and not Path(argument).exists():
-            return Path(path), measure_named(name) or name
+            return Path(path), canonical_measure(name) or name
         return Path(argument), self.measures_to_compute()[0] if len(self.measures) == 1 else None
 
     def measures_to_compute(self) -> list[str]:
         papers = correlation.MEASURES if self.correlates else (classification.MEASURE,)
-        return list(dict.fromkeys(measure_named(name) or name for name in self.measures or papers))
+        return list(
+            dict.fromkeys(canonical_measure(name) or name for name in self.measures or papers)
+        )
 
     def predictors_to_compute(self) -> list[str]:
         """On a live index."""
@@ -53,21 +55,21 @@ class Design:
         return [name for name in names if name not in linguistic.FEATURES]
 
     def experiments_to_run(self) -> list[Experiment]:
-        own = [Experiment(None, each) for each in self.definitions]
-        numbers = self.experiments or (() if own else (1, 2, 3, 4))
-        return [each for each in EXPERIMENTS if each.number in numbers] + own
+        custom = [Experiment(None, each) for each in self.definitions]
+        numbers = self.experiments or (() if custom else (1, 2, 3, 4))
+        return [each for each in EXPERIMENTS if each.number in numbers] + custom
 
-    def correlated(self, observed: Observations) -> tuple[list[str], list[str]]:
+    def correlation_inputs(self, observed: Observations) -> tuple[list[str], list[str]]:
         """The features and the measures."""
         features = [*(linguistic.FEATURES if observed.texts else ()), *observed.predictors]
         measures = self.measures_to_compute() if self.measures else list(observed.scores)
         return list(dict.fromkeys(self.features or features)), measures
 
-    def classified(self, observed: Observations) -> tuple[list[str], list[str]]:
+    def classification_inputs(self, observed: Observations) -> tuple[list[str], list[str]]:
         """The features and the measures."""
         features = [*(linguistic.synonym_counts("") if observed.texts else ())]
         features += observed.predictors or (linguistic.FEATURES if observed.texts else ())
-        at_hand = classification.MEASURE in observed.scores
-        default = [classification.MEASURE if at_hand else next(iter(observed.scores))]
+        available = classification.MEASURE in observed.scores
+        default = [classification.MEASURE if available else next(iter(observed.scores))]
         measures = self.measures_to_compute() if self.measures else default
         return list(dict.fromkeys(self.features or features)), measures

@@ -2,11 +2,11 @@
 
 from qd_middleware.cluster.template import Template
 from qd_middleware.config.settings import Settings
-from qd_middleware.datasets.collection import Collection, unpadded
+from qd_middleware.datasets.collection import Collection, without_leading_zeros
 from qd_middleware.evaluation.lookup import Lookup
 from qd_middleware.evaluation.measures import depth_needed
+from qd_middleware.evaluation.runner import Runner
 from qd_middleware.evaluation.systems import BASELINE
-from qd_middleware.evaluation.trial import Trial
 from qd_middleware.http.offline import RetryingTransport, search_request
 from qd_middleware.http.upstream import Upstream
 from qd_middleware.pipeline.factory import open_pipeline
@@ -35,17 +35,21 @@ async def observe(
         lookup = Lookup(RetryingTransport(upstream), index, id_field)
         observed.notices += await lookup.check(collection.qrels)
         with counting("Searching", len(collection.topics)) as advance:
-            trial = Trial(settings, collection, template, depth_needed(measures), AT_ONCE, advance)
-            answers = await trial.run(BASELINE, lookup)
+            runner = Runner(
+                settings, collection, template, depth_needed(measures), AT_ONCE, advance
+            )
+            answers = await runner.run(BASELINE, lookup)
         run = {topic: ranking for topic, (ranking, _) in answers.items()}
         observed.add_rankings({index: run}, collection.qrels, measures)
         if names:
-            await _predict(observed, names, trial, lookup)
+            await _predict(observed, names, runner, lookup)
 
 
-async def _predict(observed: Observations, names: list[str], trial: Trial, lookup: Lookup) -> None:
-    bodies = await trial.bodies(lookup)
-    async with open_pipeline(trial.settings, lookup.transport, offline=True) as pipeline:
+async def _predict(
+    observed: Observations, names: list[str], runner: Runner, lookup: Lookup
+) -> None:
+    bodies = await runner.bodies(lookup)
+    async with open_pipeline(runner.settings, lookup.transport, offline=True) as pipeline:
         with counting("Predicting", len(bodies)) as advance:
 
             async def predict(topic: str) -> dict[str, float]:
@@ -60,5 +64,5 @@ async def _predict(observed: Observations, names: list[str], trial: Trial, looku
 
             for topic, values in zip(bodies, await mapped(predict, bodies), strict=True):
                 for name, value in values.items():
-                    observed.predictors.setdefault(name, {})[unpadded(topic)] = value
+                    observed.predictors.setdefault(name, {})[without_leading_zeros(topic)] = value
         observed.notices += pipeline.notices

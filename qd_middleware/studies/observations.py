@@ -6,16 +6,16 @@ from difflib import get_close_matches
 from pathlib import Path
 from statistics import fmean
 
-from qd_middleware.datasets.collection import examples, unpadded
+from qd_middleware.datasets.collection import quote_ids, without_leading_zeros
 from qd_middleware.datasets.qrels import Qrels
 from qd_middleware.datasets.runs import read_run
 from qd_middleware.evaluation.measures import Scorer
-from qd_middleware.evaluation.trec import restored
+from qd_middleware.evaluation.trec import with_judged_ids
 from qd_middleware.predictors import linguistic
 from qd_middleware.studies.per_topic import (
     ByTopic,
     PerTopic,
-    measure_named,
+    canonical_measure,
     read_per_topic,
 )
 from qd_middleware.util.errors import QdError
@@ -40,7 +40,7 @@ class Observations:
     _from_text: dict[str, ByTopic] = field(default_factory=dict)
 
     def add_texts(self, texts: Mapping[str, str]) -> None:
-        self.texts |= {unpadded(topic): text for topic, text in texts.items()}
+        self.texts |= {without_leading_zeros(topic): text for topic, text in texts.items()}
 
     def add_predictors(self, path: Path) -> None:
         for (_, name), values in self._read(path).columns.items():
@@ -49,21 +49,24 @@ class Observations:
     def add_scores(self, path: Path, measure: str | None = None) -> None:
         """A column is a system scored by `measure`, unless it has a measure's name."""
         for (system, column), values in self._read(path).columns.items():
-            if named := measure_named(column):
+            if named := canonical_measure(column):
                 self._add(named, system or path.name, values)
             else:
                 self._add(measure or _UNNAMED, column, values)
 
     def add_runs(self, paths: Sequence[Path], qrels: Qrels, measures: Sequence[str]) -> None:
         """A topic that one run lacks scores zero there. One that all lack is left out."""
-        qrels = {unpadded(topic): grades for topic, grades in qrels.items()}
+        qrels = {without_leading_zeros(topic): grades for topic, grades in qrels.items()}
         runs = {}
         for path in paths:
-            run = {unpadded(t): ids for t, ids in restored(read_run(path), qrels).items()}
+            run = {
+                without_leading_zeros(t): ids
+                for t, ids in with_judged_ids(read_run(path), qrels).items()
+            }
             if not run.keys() & qrels.keys():
                 raise QdError(
-                    f"{path}: its topics are {examples(run)}, and the judged ones are "
-                    f"{examples(qrels)}. Do the two files belong together?"
+                    f"{path}: its topics are {quote_ids(run)}, and the judged ones are "
+                    f"{quote_ids(qrels)}. Do the two files belong together?"
                 )
             runs[str(path) if path.name in runs else path.name] = run
         answered = {t: qrels[t] for t in qrels if any(t in run for run in runs.values())}
@@ -77,7 +80,11 @@ class Observations:
         scorer = Scorer(qrels, measures)
         for system, run in runs.items():
             for measure, values in scorer.score(run).items():
-                self._add(measure, system, {unpadded(t): value for t, value in values.items()})
+                self._add(
+                    measure,
+                    system,
+                    {without_leading_zeros(t): value for t, value in values.items()},
+                )
 
     def keep_systems(self, names: Sequence[str]) -> None:
         check_names("system", names, {name for systems in self.scores.values() for name in systems})
@@ -115,11 +122,11 @@ class Observations:
         if not known & scored:
             raise QdError(
                 f"No topic has both a score and a feature: the scores have "
-                f"{examples(sorted(scored))}, and the features {examples(known or self.texts)}."
+                f"{quote_ids(sorted(scored))}, and the features {quote_ids(known or self.texts)}."
             )
         if unknown := sorted(scored - known):
             self.notices.append(
-                f"{len(unknown)} topics have no features and are left out: {examples(unknown)}."
+                f"{len(unknown)} topics have no features and are left out: {quote_ids(unknown)}."
             )
         return features
 
@@ -145,5 +152,7 @@ def check_names(kind: str, names: Iterable[str], choices: Iterable[str]) -> None
     for name in names:
         if name not in choices:
             close = get_close_matches(name, choices, cutoff=0.5)
-            hint = f"Did you mean {examples(close)}?" if close else f"There is {examples(choices)}."
+            hint = (
+                f"Did you mean {quote_ids(close)}?" if close else f"There is {quote_ids(choices)}."
+            )
             raise QdError(f'No {kind} "{name}" in this study. {hint}')

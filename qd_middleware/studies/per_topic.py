@@ -6,9 +6,9 @@ from pathlib import Path
 
 import ir_measures
 
-from qd_middleware.datasets.collection import unpadded
+from qd_middleware.datasets.collection import without_leading_zeros
+from qd_middleware.datasets.delimited import DelimitedFile, parse_number, read_delimited
 from qd_middleware.datasets.records import TOPIC_ID
-from qd_middleware.datasets.table import Table, parse_number, read_table
 from qd_middleware.evaluation.measures import read_measure
 from qd_middleware.util.errors import QdError
 from qd_middleware.util.text_files import Lines, peek, read_lines
@@ -42,16 +42,16 @@ def read_per_topic(path: Path) -> PerTopic:
     """A table with a row for each topic, or what `trec_eval -q` or `ir_measures -q` prints."""
     first, lines = peek(read_lines(path))
     cells = first.split()
-    if len(cells) == 3 and _NUMBER.fullmatch(cells[2]) and any(map(measure_named, cells[:2])):
-        found = _listing(path, lines, measure_first=bool(measure_named(cells[0])))
+    if len(cells) == 3 and _NUMBER.fullmatch(cells[2]) and any(map(canonical_measure, cells[:2])):
+        found = _listing(path, lines, measure_first=bool(canonical_measure(cells[0])))
     else:
-        found = _table(read_table(path, lines=lines))
+        found = _table(read_delimited(path, lines=lines))
     if not found.columns:
         raise QdError(f"{path}: no values. Expected a header row, then a topic and numbers a row.")
     return found
 
 
-def measure_named(name: str) -> str | None:
+def canonical_measure(name: str) -> str | None:
     """The ir_measures name of "ap", "P@10" or trec_eval's "P_10"; None if it is no measure."""
     for spelling in (name, name.upper(), name.upper().replace("NDCG", "nDCG")):
         try:
@@ -75,13 +75,13 @@ def _listing(path: Path, lines: Lines, measure_first: bool) -> PerTopic:
             raise QdError(f"{path}:{number}: expected a measure, a topic and a value.")
         if cells and "all" not in cells[:2]:
             measure, topic = cells[:2] if measure_first else cells[1::-1]
-            found.add("", measure, unpadded(topic), cells[2], f"{path}:{number}")
+            found.add("", measure, without_leading_zeros(topic), cells[2], f"{path}:{number}")
     # trec_eval also lists things that ir_measures has no name for.
-    found.columns = {key: each for key, each in found.columns.items() if measure_named(key[1])}
+    found.columns = {key: each for key, each in found.columns.items() if canonical_measure(key[1])}
     return found
 
 
-def _table(table: Table) -> PerTopic:
+def _table(table: DelimitedFile) -> PerTopic:
     found = PerTopic()
     named = table.column(*TOPIC_ID)
     if named is None and table.header and table.header[0] and _NUMBER.fullmatch(table.header[-1]):
@@ -95,12 +95,12 @@ def _table(table: Table) -> PerTopic:
         for at, name in enumerate(table.header)
         if name and at not in (id, group, system, text)
         # `qd eval --csv` has a row for each system, and figures that are not scores.
-        if system is None or measure_named(name)
+        if system is None or canonical_measure(name)
         if any(_NUMBER.fullmatch(row.cells[at]) for row in rows)
     ]
     for row in rows if columns else ():
         # A spreadsheet may have turned the id 301 into 301.0.
-        topic = unpadded(re.sub(r"^(\d+)\.0$", r"\1", row.cells[id]))
+        topic = without_leading_zeros(re.sub(r"^(\d+)\.0$", r"\1", row.cells[id]))
         place = f"{table.path}:{row.line}"
         if topic.lower() in ("", "all", "mean", "average", "total"):
             continue

@@ -17,12 +17,14 @@ class Report(msgspec.Struct):
     notices: list[str] = []
 
 
-def conduct(design: Design, observed: Observations) -> Report:
+def run_study(design: Design, observed: Observations) -> Report:
     report = Report()
     if design.correlates:
-        report.correlations = correlate(observed, *design.correlated(observed), design.method)
+        report.correlations = correlate(
+            observed, *design.correlation_inputs(observed), design.method
+        )
     if design.classifies:
-        report.forest_features, measures = design.classified(observed)
+        report.forest_features, measures = design.classification_inputs(observed)
         experiments = design.experiments_to_run()
         systems = sum(len(observed.effectiveness(name, design.each_system)) for name in measures)
         with counting("Experiments", systems * len(experiments)) as advance:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from qd_middleware.reporting.table import Grid
+from qd_middleware.reporting.table import Table
 from qd_middleware.studies.classification import Classification
 from qd_middleware.studies.correlation import Correlation
 from qd_middleware.training.scorecard import Scorecard
@@ -11,7 +11,7 @@ from qd_middleware.training.scorecard import Scorecard
 _SIGNIFICANT = 0.05
 
 
-def scorecard_grid(title: str, scorecards: Mapping[str, Scorecard]) -> Grid:
+def scorecard_table(title: str, scorecards: Mapping[str, Scorecard]) -> Table:
     header = ("Definition", "Queries", "Hardest", "TPR", "FDR", "FPR", "AUC")
     rows = [
         (
@@ -30,35 +30,35 @@ def scorecard_grid(title: str, scorecards: Mapping[str, Scorecard]) -> Grid:
         'the 2019 paper\'s "false positive rate"; FPR = FP/(FP+TN). Majority is the accuracy of '
         "always answering with the largest class."
     )
-    return Grid(title, (*header, "Balanced", "Accuracy", "Majority"), rows, note)
+    return Table(title, (*header, "Balanced", "Accuracy", "Majority"), rows, note)
 
 
-def confusion_grid(title: str, scorecard: Scorecard) -> Grid:
+def confusion_table(title: str, scorecard: Scorecard) -> Table:
     rows = zip(scorecard.classes, scorecard.confusion, strict=True)
     cells = [(name, *map(str, counts)) for name, counts in rows]
-    return Grid(title, ("True \\ predicted", *scorecard.classes), cells)
+    return Table(title, ("True \\ predicted", *scorecard.classes), cells)
 
 
-def classification_grids(results: Sequence[Classification]) -> Iterator[Grid]:
+def classification_tables(results: Sequence[Classification]) -> Iterator[Table]:
     for (measure, system), group in groupby(results, lambda each: (each.measure, each.system)):
-        cards = {name_of(each): each.scorecard for each in group if each.scorecard}
-        yield from (confusion_grid(f"Confusion matrix, {name}", cards[name]) for name in cards)
+        cards = {experiment_name(each): each.scorecard for each in group if each.scorecard}
+        yield from (confusion_table(f"Confusion matrix, {name}", cards[name]) for name in cards)
         if cards:
-            yield scorecard_grid(f"Finding the hardest queries: {measure}, {system}", cards)
+            yield scorecard_table(f"Finding the hardest queries: {measure}, {system}", cards)
 
 
-def correlation_grids(results: Sequence[Correlation], each_system: bool) -> Iterator[Grid]:
+def correlation_tables(results: Sequence[Correlation], each_system: bool) -> Iterator[Table]:
     for measure, group in groupby(results, lambda each: each.measure):
         [(name, first), *others] = [
             (system, list(rows)) for system, rows in groupby(group, lambda each: each.system)
         ]
         title = f"mean of {len(others)} systems" if others else name
-        yield _correlation_grid(f"{measure}, {title}", first, [rows for _, rows in others])
+        yield _correlation_table(f"{measure}, {title}", first, [rows for _, rows in others])
         for system, rows in others if each_system else ():
-            yield _correlation_grid(f"{measure}, {system}", rows, [])
+            yield _correlation_table(f"{measure}, {system}", rows, [])
 
 
-def name_of(result: Classification) -> str:
+def experiment_name(result: Classification) -> str:
     return f"{result.experiment} {result.definition}" if result.experiment else result.definition
 
 
@@ -66,9 +66,9 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
-def _correlation_grid(
+def _correlation_table(
     title: str, rows: Sequence[Correlation], systems: Sequence[Sequence[Correlation]]
-) -> Grid:
+) -> Table:
     header = ["Feature", "Topics", "Coefficient", "p", "Holm p", ""]
     header += ["Lowest system", "Highest system", "Systems with p < 0.05"] if systems else []
     cells = [
@@ -78,15 +78,15 @@ def _correlation_grid(
             _figure(row.coefficient, "+.3f"),
             *(_figure(p, ".3f") for p in (row.p_value, row.corrected_p_value)),
             "*" * sum(map(_is_significant, (row.p_value, row.corrected_p_value))),
-            *(_across([each[at] for each in systems]) if systems else ()),
+            *(_range_over_systems([each[at] for each in systems]) if systems else ()),
         ]
         for at, row in enumerate(rows)
     ]
     note = "* p < 0.05. ** Still so after Holm's correction. A dash: the values never vary."
-    return Grid(f"Correlation with {title}", header, cells, note)
+    return Table(f"Correlation with {title}", header, cells, note)
 
 
-def _across(systems: Sequence[Correlation]) -> list[str]:
+def _range_over_systems(systems: Sequence[Correlation]) -> list[str]:
     coefficients = [each.coefficient for each in systems if each.coefficient is not None]
     extremes = [_figure(pick(coefficients, default=None), "+.3f") for pick in (min, max)]
     return [*extremes, str(sum(_is_significant(each.p_value) for each in systems))]

@@ -11,7 +11,7 @@ class Suffix(NamedTuple):
     text: str
     attaches_to: str
     """Parts of speech: n, v, a, r."""
-    telling: bool
+    reliable: bool
     replaces: tuple[str, ...]
     """Endings that the base loses: "decision" is "decide" with -sion for -de."""
 
@@ -40,12 +40,12 @@ def _suffix(entry: str) -> Suffix:
 SUFFIXES = tuple(_suffix(entry) for entry in _SUFFIXES.strip().replace("\n", ";").split(";"))
 SUFFIXES_OF_BOUND_BASES = ("ify", "ity", "ist", "ure", "ance", "able", "ic", "al")
 
-_TELLING_PREFIXES = """
+_RELIABLE_PREFIXES = """
     anti counter dis extra fore hyper hypo infra inter intra mal mid mis multi non out over post
     pre pseudo semi sub super trans ultra un under up
 """
 _OTHER_PREFIXES = "a ab ad be bi co com con de em en ex il im in ir per pro re sur tri uni"
-PREFIXES = dict.fromkeys(_TELLING_PREFIXES.split(), True) | dict.fromkeys(
+PREFIXES = dict.fromkeys(_RELIABLE_PREFIXES.split(), True) | dict.fromkeys(
     _OTHER_PREFIXES.split(), False
 )
 

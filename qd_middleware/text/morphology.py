@@ -18,9 +18,9 @@ from qd_middleware.text.affixes import (
 )
 from qd_middleware.text.words import STOP_WORDS, stem
 
-_SHORTEST_BASE = 3
-_SHORTEST_BOUND_BASE = 5
-_LONGEST_WORD = 40
+_MIN_BASE = 3
+_MIN_BOUND_BASE = 5
+_MAX_WORD_LENGTH = 40
 
 Morphemes = tuple[str, ...]
 
@@ -28,23 +28,23 @@ Morphemes = tuple[str, ...]
 def morphemes(word: str) -> Morphemes:
     """The word's morphemes, each in its dictionary spelling: "happiness" is happy + ness."""
     word = word.lower()
-    if word in STOP_WORDS or not word.isalpha() or len(word) > _LONGEST_WORD:
+    if word in STOP_WORDS or not word.isalpha() or len(word) > _MAX_WORD_LENGTH:
         return (word,)
-    return _cut(_lemma(word))
+    return _segment(_lemma(word))
 
 
 def is_suffixed(word: str) -> bool:
     """Whether the lemma ends as suffixed words do. As in the paper, no base need exist."""
     lemma = _lemma(word.lower())
     return lemma not in STOP_WORDS and any(
-        suffix.telling and len(lemma.removesuffix(suffix.text)) in range(_SHORTEST_BASE, len(lemma))
+        suffix.reliable and len(lemma.removesuffix(suffix.text)) in range(_MIN_BASE, len(lemma))
         for suffix in SUFFIXES
     )
 
 
 def _lemma(word: str) -> str:
     forms = wordnet.base_forms(word)
-    bases = [base for part, base in forms if base != word and len(base) >= _SHORTEST_BASE]
+    bases = [base for part, base in forms if base != word and len(base) >= _MIN_BASE]
     if word.endswith(("er", "est")) and word in wordnet.vocabulary():
         return word
     if not forms and word.endswith("s") and not word.endswith(("ss", "us", "is")):
@@ -55,7 +55,7 @@ def _lemma(word: str) -> str:
 
 
 @lru_cache(maxsize=20_000)
-def _cut(word: str) -> Morphemes:
+def _segment(word: str) -> Morphemes:
     if word in LATIN_VERBS:
         return LATIN_VERBS[word]
     analyses = [*_with_suffix(word), *_with_prefix(word)] or [*_as_compound(word)]
@@ -67,14 +67,14 @@ def _with_suffix(word: str) -> Iterator[Morphemes]:
         if word.endswith(suffix.text):
             for base in _bases(word.removesuffix(suffix.text), suffix):
                 fits = wordnet.parts_of_speech(base) & set(suffix.attaches_to)
-                if fits and _are_tied(word, base, suffix.telling):
-                    yield (*_cut(base), suffix.text)
+                if fits and _are_related(word, base, suffix.reliable):
+                    yield (*_segment(base), suffix.text)
                     return
 
 
 def _bases(rest: str, suffix: Suffix) -> Iterator[str]:
     """How the base may have been spelled before the suffix was added."""
-    if len(rest) < _SHORTEST_BASE:
+    if len(rest) < _MIN_BASE:
         return
     endings = [*suffix.replaces, *(["e"] if suffix.text[0] in "aeiouy" else []), ""]
     bases = [rest + ending for ending in endings]
@@ -87,33 +87,33 @@ def _bases(rest: str, suffix: Suffix) -> Iterator[str]:
 
 
 def _with_prefix(word: str) -> Iterator[Morphemes]:
-    for prefix, telling in PREFIXES.items():
+    for prefix, reliable in PREFIXES.items():
         base = word.removeprefix(prefix)
-        is_base = base != word and len(base) >= _SHORTEST_BASE and base in wordnet.vocabulary()
-        if is_base and _are_tied(word, base, telling):
-            yield (prefix, *_cut(base))
+        is_base = base != word and len(base) >= _MIN_BASE and base in wordnet.vocabulary()
+        if is_base and _are_related(word, base, reliable):
+            yield (prefix, *_segment(base))
 
 
 def _as_compound(word: str) -> Iterator[Morphemes]:
-    for at in range(_SHORTEST_BASE, len(word) - _SHORTEST_BASE + 1):
+    for at in range(_MIN_BASE, len(word) - _MIN_BASE + 1):
         parts = word[:at], word[at:]
         if all(part in COMBINING_FORMS or part in wordnet.vocabulary() for part in parts):
-            plain = min(map(len, parts)) > _SHORTEST_BASE and not wordnet.as_name(word)
-            if any(part in COMBINING_FORMS or _are_tied(word, part, plain) for part in parts):
-                yield (*_cut(parts[0]), *_cut(parts[1]))
+            plain = min(map(len, parts)) > _MIN_BASE and not wordnet.as_name(word)
+            if any(part in COMBINING_FORMS or _are_related(word, part, plain) for part in parts):
+                yield (*_segment(parts[0]), *_segment(parts[1]))
 
 
 def _with_bound_base(word: str) -> Morphemes:
     """There is no word "quant", but "quantify" and "quantity" are built on it."""
     for suffix in SUFFIXES_OF_BOUND_BASES:
         base = word.removesuffix(suffix)
-        if base != word and len(base) >= _SHORTEST_BOUND_BASE and not wordnet.as_name(word):
+        if base != word and len(base) >= _MIN_BOUND_BASE and not wordnet.as_name(word):
             return (base, suffix)
     return (word,)
 
 
-def _are_tied(word: str, base: str, telling: bool) -> bool:
+def _are_related(word: str, base: str, reliable: bool) -> bool:
     """A "corner" is not one who corns: a short or doubtful cut needs WordNet's support."""
     if stem(base) in wordnet.kin(word) or stem(base) == stem(word):
         return True
-    return telling and len(base) > _SHORTEST_BASE and not wordnet.as_name(base)
+    return reliable and len(base) > _MIN_BASE and not wordnet.as_name(base)

@@ -16,17 +16,17 @@ from qd_middleware.util.errors import QdError
 if TYPE_CHECKING:
     from spacy.language import Language
 
-LONGEST_TEXT = 20_000
+MAX_TEXT_LENGTH = 20_000
 
 _MODEL = "en_core_web_sm"
-_LONGEST_ACRONYM = 5
+_MAX_ACRONYM_LENGTH = 5
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _lock = threading.Lock()
 
 
 class Token(NamedTuple):
     text: str
-    part: str
+    pos: str
     """The Universal Dependencies part of speech."""
     tag: str
     """The Penn Treebank tag."""
@@ -37,42 +37,42 @@ class Token(NamedTuple):
 
 def parse(text: str) -> list[Token]:
     """The tokens of a text, without punctuation."""
-    if len(text) > LONGEST_TEXT:
+    if len(text) > MAX_TEXT_LENGTH:
         raise QdError(
-            f"A text of {len(text):,} characters is too long to parse. Keep to {LONGEST_TEXT:,}."
+            f"A text of {len(text):,} characters is too long to parse. Keep to {MAX_TEXT_LENGTH:,}."
         )
     text = in_sentence_case(" ".join(_SURROGATE.sub(" ", text).split()))
     with _lock:
         document = _pipeline()(text)
     kept = [token for token in document if WORD.search(token.text)]
-    places = {token.i: place for place, token in enumerate(kept)}
+    positions = {token.i: position for position, token in enumerate(kept)}
     return [
         Token(
             token.text,
             token.pos_,
             token.tag_,
-            next((places[above.i] for above in token.ancestors if above.i in places), None),
-            place == 0 or bool(token.is_sent_start),
+            next((positions[above.i] for above in token.ancestors if above.i in positions), None),
+            position == 0 or bool(token.is_sent_start),
         )
-        for place, token in enumerate(kept)
+        for position, token in enumerate(kept)
     ]
 
 
 def in_sentence_case(text: str) -> str:
     """Undo Title Case and CAPITALS, in which the tagger takes every word for a name."""
     content = [w for w in WORD.findall(text) if w[0].isalpha() and w.lower() not in STOP_WORDS]
-    shouted = text.isupper() and len(content) > 1
+    all_caps = text.isupper() and len(content) > 1
     if 3 * sum(word[0].isupper() for word in content) < 2 * len(content):
         return text
 
     def recased(found: re.Match[str]) -> str:
         word = found[0]
         is_initial = len(word) == 1 and text[found.end() : found.end() + 1] == "."
-        if is_initial or (len(word) > 1 and word.isupper() and not shouted):
+        if is_initial or (len(word) > 1 and word.isupper() and not all_caps):
             return word
         if word.lower() not in STOP_WORDS and (name := wordnet.as_name(word)):
-            return name if shouted else word
-        if wordnet.is_word(word) or (shouted and len(word) > _LONGEST_ACRONYM):
+            return name if all_caps else word
+        if wordnet.is_word(word) or (all_caps and len(word) > _MAX_ACRONYM_LENGTH):
             return word.lower()
         return word
 
@@ -93,7 +93,7 @@ def depth(heads: Sequence[int | None]) -> int:
 
 def link_span(heads: Sequence[int | None]) -> float:
     """The mean distance, in words, between a word and its head."""
-    spans = [abs(place - head) for place, head in enumerate(heads) if head is not None]
+    spans = [abs(position - head) for position, head in enumerate(heads) if head is not None]
     return sum(spans) / len(spans) if spans else 0.0
 
 

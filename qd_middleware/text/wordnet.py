@@ -45,9 +45,9 @@ def synonyms(word: str) -> tuple[str, ...]:
 
 def synonyms_by_sense(word: str) -> tuple[tuple[str, ...], ...]:
     """The other members of each of the word's synsets, the commonest sense first."""
-    own = {base for _, base in base_forms(word)}
+    bases = {base for _, base in base_forms(word)}
     return tuple(
-        tuple(member.replace("_", " ") for member in _row("synsets", key) if member not in own)
+        tuple(member.replace("_", " ") for member in _row("synsets", key) if member not in bases)
         for key in _synsets(word)
     )
 

@@ -12,8 +12,8 @@ from qd_middleware.difficulty.model import Classifier, Model
 from qd_middleware.difficulty.profile import shipped_model
 from qd_middleware.evaluation.lookup import Lookup
 from qd_middleware.evaluation.measures import Scorer, depth_needed
+from qd_middleware.evaluation.runner import Runner
 from qd_middleware.evaluation.systems import System
-from qd_middleware.evaluation.trial import Trial
 from qd_middleware.pipeline.pipeline import Pipeline
 from qd_middleware.predictors import linguistic
 from qd_middleware.predictors.catalogue import PAPER_2019, PREDICTORS
@@ -70,17 +70,17 @@ async def learn(
     lookup = Lookup(pipeline.transport, index, None)
     scorer = Scorer(collection.qrels, [measure])
     notices = [*collection.notices, *await lookup.check(collection.qrels)]
-    trial = Trial(
+    runner = Runner(
         pipeline.settings, collection, template, depth_needed([measure]), AT_ONCE, advance
     )
     scores = []
     for system in systems:
-        run = {topic: ids for topic, (ids, _) in (await trial.run(system, lookup)).items()}
+        run = {topic: ids for topic, (ids, _) in (await runner.run(system, lookup)).items()}
         scored = scorer.score(run)[measure]
         scores.append([scored.get(topic, 0.0) for topic in collection.topics])
 
     start = shipped_model()
-    bodies = (await trial.bodies(lookup)).values()
+    bodies = (await runner.bodies(lookup)).values()
     weighed = {name for head in start.heads.values() for name in head} & PREDICTORS.keys()
     observed = await observe_all(pipeline, index, bodies, [*weighed, *predictors], advance)
     judged = [

@@ -22,38 +22,43 @@ from qd_middleware.difficulty.forest import Forest, Leaf, Split, Tree, filled
 from qd_middleware.training.scorecard import Scorecard, score
 from qd_middleware.util.errors import QdError
 
-FEWEST_QUERIES = 20
-FEWEST_IN_CLASS = 5
+MIN_QUERIES = 20
+MIN_CLASS_SIZE = 5
 TREES = 100
 
 _FOLDS = 5
 _TUNING_FOLDS = 3
 _TUNING_TREES = 20
 # Bounds the size of the model file and the time that serving takes, however many queries there are.
-_MOST_LEAVES = 48
+_MAX_LEAVES = 48
 
 
 class TooFewQueries(QdError):
     """A definition of difficulty leaves too little to learn from."""
 
 
-class _Shape(NamedTuple):
+class _Hyperparameters(NamedTuple):
     min_samples_leaf: int
     max_features: str | float
 
 
-_GRID = (_Shape(10, "sqrt"), _Shape(10, 0.7), _Shape(2, "sqrt"), _Shape(2, 0.7))
+_GRID = (
+    _Hyperparameters(10, "sqrt"),
+    _Hyperparameters(10, 0.7),
+    _Hyperparameters(2, "sqrt"),
+    _Hyperparameters(2, 0.7),
+)
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _Dataset:
     features: NDArray[np.float64]
     truth: NDArray[np.intp]
     groups: NDArray[Any]
     classes: tuple[str, ...]
 
-    def __getitem__(self, rows: NDArray[Any]) -> "_Sample":
-        return _Sample(self.features[rows], self.truth[rows], self.groups[rows], self.classes)
+    def __getitem__(self, rows: NDArray[Any]) -> "_Dataset":
+        return _Dataset(self.features[rows], self.truth[rows], self.groups[rows], self.classes)
 
 
 def fit_forest(
@@ -69,9 +74,9 @@ def fit_forest(
     Rows labelled None are left out, and features may be NaN. `classes` is hardest first.
     """
     report = cross_validate(features, labels, classes, trees=trees, seed=seed)
-    sample = _sample(features, labels, classes, None)
+    data = _dataset(features, labels, classes, None)
     learner = _Learner(balance=True, seed=seed)
-    model, medians = learner.fit(sample, learner.tune(sample), trees)
+    model, medians = learner.fit(data, learner.tune(data), trees)
     return export(model, classes, medians), report
 
 
@@ -91,15 +96,15 @@ def cross_validate(
     Tuning anew for every query left out would cost several times more, so each fifth of the
     queries shares the settings that were tuned on the other four fifths.
     """
-    sample = _sample(features, labels, classes, groups)
+    data = _dataset(features, labels, classes, groups)
     learner = _Learner(balance, seed)
-    probabilities = np.zeros((len(sample.truth), len(classes)))
-    for fold in learner.folds(sample, _FOLDS):
-        shape = learner.tune(sample[~fold])
-        singly = (sample.groups == group for group in np.unique(sample.groups[fold]))
-        for held in singly if leave_one_out else [fold]:
-            probabilities[held] = learner.predict(sample, held, shape, trees)
-    return score(classes, sample.truth, probabilities)
+    probabilities = np.zeros((len(data.truth), len(classes)))
+    for fold in learner.folds(data, _FOLDS):
+        params = learner.tune(data[~fold])
+        singly = (data.groups == group for group in np.unique(data.groups[fold]))
+        for held_out in singly if leave_one_out else [fold]:
+            probabilities[held_out] = learner.predict(data, held_out, params, trees)
+    return score(classes, data.truth, probabilities)
 
 
 def export(model: Any, classes: Sequence[str], medians: Sequence[float]) -> Forest:
@@ -118,35 +123,35 @@ def _export_tree(tree: Any) -> Tree:
     )
 
 
-def _sample(
+def _dataset(
     features: ArrayLike,
     labels: Sequence[str | None],
     classes: Sequence[str],
     groups: Sequence[str] | None,
-) -> _Sample:
+) -> _Dataset:
     kept = [(row, label) for row, label in enumerate(labels) if label is not None]
     members = {(groups[row] if groups else row, label) for row, label in kept}
     sizes = Counter(label for _, label in members)
-    if len(kept) < FEWEST_QUERIES:
-        way_out = "Judge more queries"
-        if len(labels) >= FEWEST_QUERIES:
-            way_out += ", or choose a definition that leaves fewer out"
+    if len(kept) < MIN_QUERIES:
+        advice = "Judge more queries"
+        if len(labels) >= MIN_QUERIES:
+            advice += ", or choose a definition that leaves fewer out"
         raise TooFewQueries(
             f"Only {len(kept)} of {len(labels)} queries have a class, and a forest needs "
-            f"{FEWEST_QUERIES}. {way_out}."
+            f"{MIN_QUERIES}. {advice}."
         )
     smallest = min(classes, key=lambda name: sizes[name])
-    if sizes[smallest] < FEWEST_IN_CLASS:
-        tally = ", ".join(f"{name} {sizes[name]}" for name in classes)
+    if sizes[smallest] < MIN_CLASS_SIZE:
+        counts = ", ".join(f"{name} {sizes[name]}" for name in classes)
         state = "too small" if sizes[smallest] else "empty"
         raise TooFewQueries(
-            f'The class "{smallest}" is {state} ({tally}); each needs {FEWEST_IN_CLASS} queries. '
+            f'The class "{smallest}" is {state} ({counts}); each needs {MIN_CLASS_SIZE} queries. '
             "Change --definition to fewer or other cuts, choose a --measure with fewer ties, "
             "or judge more queries."
         )
     rows = [row for row, _ in kept]
     table = np.asarray(features, dtype=np.float64)[rows]
-    return _Sample(
+    return _Dataset(
         np.where(np.isfinite(table), table, np.nan),
         np.array([classes.index(label) for _, label in kept]),
         np.array(groups or range(len(labels)))[rows],
@@ -159,39 +164,39 @@ class _Learner:
     balance: bool
     seed: int
 
-    def folds(self, sample: _Sample, count: int) -> Iterator[NDArray[np.bool_]]:
+    def folds(self, data: _Dataset, count: int) -> Iterator[NDArray[np.bool_]]:
         """Which rows each fold holds out."""
         splitter = StratifiedGroupKFold(count, shuffle=True, random_state=self.seed)
-        for _, held in splitter.split(sample.features, sample.truth, sample.groups):
-            if len(held):
-                yield np.isin(np.arange(len(sample.truth)), held)
+        for _, held_out in splitter.split(data.features, data.truth, data.groups):
+            if len(held_out):
+                yield np.isin(np.arange(len(data.truth)), held_out)
 
-    def tune(self, sample: _Sample) -> _Shape:
+    def tune(self, data: _Dataset) -> _Hyperparameters:
         """The settings with the lowest class-balanced Brier score: steadier than accuracy."""
-        folds = list(self.folds(sample, _TUNING_FOLDS))
-        wanted = np.eye(len(sample.classes))[sample.truth]
-        weights = 1 / np.bincount(sample.truth)[sample.truth]
+        folds = list(self.folds(data, _TUNING_FOLDS))
+        one_hot = np.eye(len(data.classes))[data.truth]
+        weights = 1 / np.bincount(data.truth)[data.truth]
 
-        def loss(shape: _Shape) -> float:
-            predicted = np.zeros_like(wanted)
-            for held in folds:
-                predicted[held] = self.predict(sample, held, shape, _TUNING_TREES)
-            return float(weights @ ((predicted - wanted) ** 2).sum(axis=1))
+        def loss(params: _Hyperparameters) -> float:
+            predicted = np.zeros_like(one_hot)
+            for held_out in folds:
+                predicted[held_out] = self.predict(data, held_out, params, _TUNING_TREES)
+            return float(weights @ ((predicted - one_hot) ** 2).sum(axis=1))
 
         return min(_GRID, key=loss)
 
     def predict(
-        self, sample: _Sample, held: NDArray[np.bool_], shape: _Shape, trees: int
+        self, data: _Dataset, held_out: NDArray[np.bool_], params: _Hyperparameters, trees: int
     ) -> NDArray[np.float64]:
-        model, medians = self.fit(sample[~held], shape, trees)
-        predicted = np.zeros((int(held.sum()), len(sample.classes)))
-        predicted[:, model.classes_] = model.predict_proba(filled(sample.features[held], medians))
+        model, medians = self.fit(data[~held_out], params, trees)
+        predicted = np.zeros((int(held_out.sum()), len(data.classes)))
+        predicted[:, model.classes_] = model.predict_proba(filled(data.features[held_out], medians))
         return predicted
 
-    def fit(self, sample: _Sample, shape: _Shape, trees: int) -> tuple[Any, list[float]]:
+    def fit(self, data: _Dataset, params: _Hyperparameters, trees: int) -> tuple[Any, list[float]]:
         with sklearn.config_context(skip_parameter_validation=True):
             imputer = SimpleImputer(strategy="median", keep_empty_features=True)
-            features, truth = imputer.fit_transform(sample.features), sample.truth
+            features, truth = imputer.fit_transform(data.features), data.truth
             sizes = np.unique(truth, return_counts=True)[1]
             if self.balance and len(sizes) > 1 and sizes.min() > 1:
                 # Unscaled, the predictor with the largest unit would choose SMOTE's neighbours.
@@ -200,6 +205,6 @@ class _Learner:
                 scaled, truth = smote.fit_resample(scaler.fit_transform(features), truth)
                 features = scaler.inverse_transform(scaled)
             model = RandomForestClassifier(
-                trees, max_leaf_nodes=_MOST_LEAVES, random_state=self.seed, **shape._asdict()
+                trees, max_leaf_nodes=_MAX_LEAVES, random_state=self.seed, **params._asdict()
             )
             return model.fit(features, truth), imputer.statistics_.tolist()

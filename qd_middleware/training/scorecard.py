@@ -32,14 +32,14 @@ def score(
     """`truth` holds each query's place in `classes`, and every class must occur in it."""
     matrix = confusion_matrix(truth, probabilities.argmax(axis=1), labels=range(len(classes)))
     sizes = matrix.sum(axis=1)
-    found, false_alarms = int(matrix[0, 0]), int(matrix[1:, 0].sum())
-    alarms = found + false_alarms
+    true_positives, false_positives = int(matrix[0, 0]), int(matrix[1:, 0].sum())
+    positives = true_positives + false_positives
     return Scorecard(
         classes=tuple(classes),
         confusion=tuple(map(tuple, matrix.tolist())),
-        true_positive_rate=found / int(sizes[0]),
-        false_discovery_rate=false_alarms / alarms if alarms else None,
-        false_positive_rate=false_alarms / int(sizes[1:].sum()),
+        true_positive_rate=true_positives / int(sizes[0]),
+        false_discovery_rate=false_positives / positives if positives else None,
+        false_positive_rate=false_positives / int(sizes[1:].sum()),
         auc=float(roc_auc_score(truth == 0, probabilities[:, 0])),
         balanced_accuracy=float((matrix.diagonal() / sizes).mean()),
         accuracy=float(matrix.trace() / sizes.sum()),

@@ -12,32 +12,32 @@ AT_ONCE = 4
 
 
 async def for_each(
-    job: Callable[[Item], Awaitable[None]], items: Iterable[Item], at_once: int
+    job: Callable[[Item], Awaitable[None]], items: Iterable[Item], concurrency: int
 ) -> None:
     """Items are taken as they are needed. The first error stops the rest, and is raised."""
-    waiting = iter(items)
+    pending = iter(items)
 
     async def work() -> None:
-        for item in waiting:
+        for item in pending:
             await job(item)
 
     try:
         async with asyncio.TaskGroup() as workers:
-            for _ in range(at_once):
+            for _ in range(concurrency):
                 workers.create_task(work())
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
 
 
 async def mapped(
-    job: Callable[[Item], Awaitable[Result]], items: Iterable[Item], at_once: int = AT_ONCE
+    job: Callable[[Item], Awaitable[Result]], items: Iterable[Item], concurrency: int = AT_ONCE
 ) -> list[Result]:
     """As `for_each`, with the results in the order of the items."""
     results: dict[int, Result] = {}
 
-    async def keep(placed: tuple[int, Item]) -> None:
-        place, item = placed
-        results[place] = await job(item)
+    async def store(numbered: tuple[int, Item]) -> None:
+        position, item = numbered
+        results[position] = await job(item)
 
-    await for_each(keep, enumerate(items), at_once)
-    return [results[place] for place in range(len(results))]
+    await for_each(store, enumerate(items), concurrency)
+    return [results[position] for position in range(len(results))]

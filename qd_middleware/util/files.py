@@ -9,16 +9,16 @@ from qd_middleware.util.errors import QdError
 
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
-    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+    temporary = path.with_name(f".{uuid.uuid4().hex}.draft")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("wb") as file:
+            with temporary.open("wb") as file:
                 file.writelines([content] if isinstance(content, bytes) else content)
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(path)
+            temporary.replace(path)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
     except OSError as error:
         raise QdError(f"Cannot write {path}: {error.strerror}.") from error

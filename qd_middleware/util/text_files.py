@@ -14,7 +14,7 @@ from qd_middleware.util.json_types import Json
 
 Lines = Iterator[tuple[int, str]]
 
-LONGEST_LINE = 64_000_000
+MAX_LINE_LENGTH = 64_000_000
 
 
 def read_lines(path: Path, *, lenient: bool = False) -> Lines:
@@ -28,9 +28,9 @@ def read_lines(path: Path, *, lenient: bool = False) -> Lines:
     number = 0
     try:
         with opener(path, "rt", encoding="utf-8-sig", errors=errors) as file:
-            for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE), ""), 1):
-                if len(line) == LONGEST_LINE:
-                    raise QdError(f"{path}:{number}: longer than {LONGEST_LINE:,} characters.")
+            for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH), ""), 1):
+                if len(line) == MAX_LINE_LENGTH:
+                    raise QdError(f"{path}:{number}: longer than {MAX_LINE_LENGTH:,} characters.")
                 if number == 1 and "\0" in line:
                     raise UnicodeError
                 if not line.isascii():
@@ -78,8 +78,8 @@ def json_records(path: Path, lines: Lines) -> Iterator[tuple[str, Json]]:
             if line.strip()
         )
     else:
-        whole = parse_json(joined(lines), str(path))
-        items = whole if isinstance(whole, list) else [whole]
+        document = parse_json(joined(lines), str(path))
+        items = document if isinstance(document, list) else [document]
         values = ((f"{path}: item {number}", item) for number, item in enumerate(items, 1))
     for place, value in values:
         if not isinstance(value, dict):

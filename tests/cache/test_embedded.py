@@ -11,8 +11,8 @@ import pytest
 
 from qd_middleware.cache.embedded import DECISIONS, VECTORS
 from qd_middleware.cache.factory import open_shared, open_store
+from qd_middleware.cache.lmdb_table import LmdbTable
 from qd_middleware.cache.store import CacheFault
-from qd_middleware.cache.table import Table
 from qd_middleware.config.cache import CacheSettings
 
 KEYS = [random.Random(number).randbytes(16) for number in range(10_000)]
@@ -54,7 +54,7 @@ async def test_a_command_with_a_smaller_limit_does_not_empty_the_cache(tmp_path)
 
 
 def test_expired_decisions_give_their_room_back(tmp_path):
-    table = Table(tmp_path / DECISIONS, 2**30)
+    table = LmdbTable(tmp_path / DECISIONS, 2**30)
     for key in KEYS[:2000]:
         table.put({key: bytes(4000)}, time.time() - 1, replace=False)
     table.close()
@@ -144,18 +144,18 @@ async def test_a_stalled_writer_holds_up_no_search(tmp_path):
 
 
 def test_a_worker_killed_while_writing_blocks_nobody(tmp_path):
-    table = Table(tmp_path / "table", 2**20)
+    table = LmdbTable(tmp_path / "table", 2**20)
     table.put({KEY: b"before"}, math.inf, replace=True)
     script = """
 import math, os, pathlib, sys
-from qd_middleware.cache.table import Table
+from qd_middleware.cache.lmdb_table import LmdbTable
 
 class Fatal(dict):
     def items(self):
         yield b"half", b"written"
         os.kill(os.getpid(), 9)
 
-Table(pathlib.Path(sys.argv[1]), 2**20).put(Fatal(), math.inf, True)
+LmdbTable(pathlib.Path(sys.argv[1]), 2**20).put(Fatal(), math.inf, True)
 """
     assert subprocess.run([sys.executable, "-c", script, table.folder]).returncode == -9
     table.put({KEYS[1]: b"after"}, math.inf, replace=True)
@@ -164,7 +164,7 @@ Table(pathlib.Path(sys.argv[1]), 2**20).put(Fatal(), math.inf, True)
 
 
 async def test_deleting_the_cache_under_a_running_store_starts_a_new_one(tmp_path, monkeypatch):
-    monkeypatch.setattr("qd_middleware.cache.table._SECONDS_BETWEEN_CHECKS", 0)
+    monkeypatch.setattr("qd_middleware.cache.lmdb_table._SECONDS_BETWEEN_CHECKS", 0)
     async with open_store(CacheSettings(), tmp_path) as store:
         await store.keep_vectors({KEY: b"old"})
         shutil.rmtree(tmp_path / "cache")

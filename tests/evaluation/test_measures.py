@@ -12,8 +12,8 @@ from scipy import stats
 
 from qd_middleware.datasets.runs import read_run
 from qd_middleware.evaluation.measures import Scorer, depth_needed, read_measure
-from qd_middleware.evaluation.significance import holm, interval, paired_t_test
-from qd_middleware.evaluation.trec import format_qrels, format_run, restored
+from qd_middleware.evaluation.significance import confidence_interval, holm, paired_t_test
+from qd_middleware.evaluation.trec import format_qrels, format_run, with_judged_ids
 from qd_middleware.util.errors import QdError
 
 
@@ -109,7 +109,7 @@ def test_a_written_run_reads_back(tmp_path):
     run = {"solar panel": ["a b", "c"], "wind": []}
     (tmp_path / "run").write_text(format_run(run, "tag"))
     qrels = {"solar panel": {"a b": 1}, "wind": {"c": 1}}
-    assert restored(read_run(tmp_path / "run"), qrels) == run
+    assert with_judged_ids(read_run(tmp_path / "run"), qrels) == run
 
 
 def test_the_paired_test_and_its_interval_agree_with_scipy():
@@ -117,7 +117,7 @@ def test_the_paired_test_and_its_interval_agree_with_scipy():
     differences = [a - b for a, b in zip(after, before, strict=True)]
     expected = stats.ttest_rel(after, before)
     assert paired_t_test(differences) == pytest.approx(expected.pvalue)
-    assert interval(differences) == pytest.approx(tuple(expected.confidence_interval()))
+    assert confidence_interval(differences) == pytest.approx(tuple(expected.confidence_interval()))
 
 
 @pytest.mark.parametrize("differences", [[0.0, 0.0], [0.4]])

@@ -71,7 +71,7 @@ class Scripted:
 @pytest.mark.parametrize(
     ("statuses", "last"), [((429, 503, 200), 200), ((400, 200), 400), ((429, 429, 429, 200), 429)]
 )
-async def test_patience_is_for_a_busy_cluster_and_has_an_end(statuses, last):
+async def test_only_a_busy_cluster_is_retried_and_not_for_ever(statuses, last):
     patient = RetryingTransport(Scripted(*statuses), attempts=3, first_wait=0.001)
     assert (await patient.send(Request("GET", "/"))).status == last
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qd_middleware.replay.entries import Click, Search, Skipped
+from qd_middleware.replay.entries import Click, LoggedSearch, Skipped
 from qd_middleware.replay.log import query_texts, read_log
 
 
@@ -25,7 +25,7 @@ def plain(shard=0, phase="query", second=2, index="docs", text="solar panel", id
     )
 
 
-def access(request, body=None):
+def access_log(request, body=None):
     line = f'192.0.2.7 - - [04/May/2026:10:15:02 +0000] "{request} HTTP/1.1" 200 812 "-" "curl/8"'
     return line if body is None else f'{line} "{body}"'
 
@@ -71,8 +71,10 @@ FORMATS = {
     "query log": lambda text: json.dumps(
         {"elasticsearch.querylog.indices": ["docs"], "elasticsearch.querylog.query": source(text)}
     ),
-    "nginx": lambda text: access("POST /docs/_search", hex_escaped(f" {source(text)}\n")),
-    "nginx, escape=json": lambda text: access("POST /docs/_search", json.dumps(source(text))[1:-1]),
+    "nginx": lambda text: access_log("POST /docs/_search", hex_escaped(f" {source(text)}\n")),
+    "nginx, escape=json": lambda text: access_log(
+        "POST /docs/_search", json.dumps(source(text))[1:-1]
+    ),
     "nginx, as JSON": lambda text: json.dumps(
         {"request": "POST /docs/_search HTTP/1.1", "request_body": source(text)}
     ),
@@ -103,7 +105,7 @@ def test_any_text_survives_each_format(read, name, text):
 def test_a_cut_line_never_gives_another_search(read, name, cut):
     whole = FORMATS[name]("solar panel")
     entries = read(whole, whole[:cut], whole)
-    assert {each.text for each in entries if isinstance(each, Search)} == {"solar panel"}
+    assert {each.text for each in entries if isinstance(each, LoggedSearch)} == {"solar panel"}
 
 
 def test_a_bad_line_is_named_by_its_number(read):
@@ -144,12 +146,12 @@ def test_a_long_slow_log_loses_no_search(read):
 @pytest.mark.parametrize(
     "line",
     [
-        access("DELETE /docs"),
-        access("DELETE /docs/_search?q=a"),
-        access("POST /docs/_delete_by_query", hex_escaped(source())),
-        access("POST /docs/_doc/_search", hex_escaped(source())),
-        access("POST /_scripts/_search", hex_escaped(source())),
-        access("POST /_search/scroll", hex_escaped('{"scroll_id":"a"}')),
+        access_log("DELETE /docs"),
+        access_log("DELETE /docs/_search?q=a"),
+        access_log("POST /docs/_delete_by_query", hex_escaped(source())),
+        access_log("POST /docs/_doc/_search", hex_escaped(source())),
+        access_log("POST /_scripts/_search", hex_escaped(source())),
+        access_log("POST /_search/scroll", hex_escaped('{"scroll_id":"a"}')),
         "[2026-05-04T10:15:02,120][WARN ][i.i.s.index] [n1] [docs/u] id[1], source[{}]",
     ],
 )
@@ -158,17 +160,17 @@ def test_only_searches_are_read(read, line):
 
 
 def test_a_url_search_keeps_only_what_chooses_hits(read):
-    [search] = read(access("GET /a%2Cb/_search?q=solar+panel&scroll=1m&size=3&format=yaml"))
+    [search] = read(access_log("GET /a%2Cb/_search?q=solar+panel&scroll=1m&size=3&format=yaml"))
     assert (search.index, search.parameters) == ("a,b", "q=solar+panel&size=3")
 
 
 def test_a_search_whose_body_was_not_logged_is_skipped(read):
-    assert read(access("POST /docs/_search"))[0].cause == "the search's body was not logged"
+    assert read(access_log("POST /docs/_search"))[0].cause == "the search's body was not logged"
 
 
 def test_each_item_of_a_batch_is_a_search(read):
     batch = f'{{}}\n{source("a")}\n{{"index":["x","y"]}}\n{source("b")}\n'
-    entries = read(access("POST /docs/_msearch", hex_escaped(batch)))
+    entries = read(access_log("POST /docs/_msearch", hex_escaped(batch)))
     assert [(each.index, each.text) for each in entries] == [("docs", "a"), ("x,y", "b")]
 
 

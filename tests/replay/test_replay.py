@@ -3,6 +3,7 @@
 import csv
 import json
 import time
+from pathlib import Path
 
 import pytest
 
@@ -13,11 +14,11 @@ from qd_middleware.datasets.collection import load_collection
 from qd_middleware.http.messages import Reply
 from qd_middleware.http.offline import search_request
 from qd_middleware.http.upstream import Upstream
-from qd_middleware.replay.aggregation import tally_clicks
-from qd_middleware.replay.ingest import Selection
+from qd_middleware.replay.aggregation import aggregate_clicks
+from qd_middleware.replay.ingest import LogSelection
 from qd_middleware.replay.outcome import Outcome, Page
-from qd_middleware.replay.run import Asking, Outputs, replay_logs
-from qd_middleware.replay.sending import Pace
+from qd_middleware.replay.run import Outputs, replay_logs, run_key
+from qd_middleware.replay.sender import SendOptions
 from qd_middleware.util.errors import ClusterUnreachable, QdError
 
 QUERIES = ["earthqauke"] * 3 + ["sourdough starter", "trouble falling asleep at night", "zzzzqq"]
@@ -35,12 +36,10 @@ def decided(index, body):
 def replay(upstream, sample_index, sample_state, tmp_path):
     settings = Settings(state=str(sample_state), upstream=UpstreamSettings((upstream,)))
 
-    async def replay(lines, index=sample_index, only=None, pace=None, restart=False, **outputs):
+    async def replay(lines, index=sample_index, only=None, options=None, restart=False, **outputs):
         (log := tmp_path / "log").write_text("\n".join(lines))
-        selection, pace = Selection([log], index, only), pace or Pace()
-        return await replay_logs(
-            settings, selection, Asking(), pace, Outputs(**outputs), restart=restart
-        )
+        selection, options = LogSelection([log], index, only), options or SendOptions()
+        return await replay_logs(settings, selection, options, Outputs(**outputs), restart=restart)
 
     return replay
 
@@ -70,8 +69,11 @@ async def test_repeats_count_but_are_sent_once(replay, wire):
     report = await replay(QUERIES)
     assert (report.queries, report.distinct, report.skipped) == (6, 4, 0)
     assert sum(report.routes.values()) == 6
-    own = [each for each in wire if json.loads(each.body or "{}").get("_source") is False]
-    assert sum(json.loads(each.body)["query"] == match("earthqauke")["query"] for each in own) == 1
+    original = [each for each in wire if json.loads(each.body or "{}").get("_source") is False]
+    assert (
+        sum(json.loads(each.body)["query"] == match("earthqauke")["query"] for each in original)
+        == 1
+    )
 
 
 async def test_zero_hit_queries_are_counted_before_and_after(replay):
@@ -131,7 +133,7 @@ async def test_nothing_to_report_is_an_error(replay, lines, index, message):
 async def test_refused_credentials_stop_the_run(replay, wire):
     wire.break_at, wire.fault = b"earthqauke", Reply(401)
     with pytest.raises(QdError, match="credentials"):
-        await replay(QUERIES, pace=Pace(1))
+        await replay(QUERIES, options=SendOptions(concurrency=1))
     assert not any(b"sourdough" in each.body for each in wire)
 
 
@@ -139,7 +141,7 @@ async def test_refused_credentials_stop_the_run(replay, wire):
 async def test_a_broken_run_resumes(replay, wire, sample_state, restart):
     wire.break_at = b"asleep"
     with pytest.raises(ClusterUnreachable):
-        await replay(QUERIES, pace=Pace(1))
+        await replay(QUERIES, options=SendOptions(concurrency=1))
     wire.break_at = None
     wire.clear()
     report = await replay(QUERIES, restart=restart)
@@ -148,9 +150,19 @@ async def test_a_broken_run_resumes(replay, wire, sample_state, restart):
     assert not list(sample_state.glob("replay-v1/*"))
 
 
+def test_the_key_that_names_a_checkpoint_is_worded_as_in_0_1_0():
+    settings, options = Settings(), SendOptions("always", id_field="sku", concurrency=9)
+    assert run_key(settings, options, [Path("/logs/a")]) == (
+        f"({settings!r}, Asking(mode='always', template=None, id_field='sku'), "
+        "[PosixPath('/logs/a')])"
+    )
+
+
 async def test_the_rate_is_a_ceiling(replay):
     started = time.monotonic()
-    await replay([f"tea {number}" for number in range(11)], pace=Pace(8, rate=10))
+    await replay(
+        [f"tea {number}" for number in range(11)], options=SendOptions(concurrency=8, rate=10)
+    )
     assert time.monotonic() - started >= 1
 
 
@@ -164,7 +176,7 @@ async def test_clicks_join_their_searches(replay):
 
 def test_clicks_are_scored_by_reciprocal_rank():
     outcome = Outcome(before=Page(9, ["a", "b", "c"]), after=Page(9, ["b", "a", "d"]))
-    clicks = tally_clicks((id, outcome) for id in "bbc")
+    clicks = aggregate_clicks((id, outcome) for id in "bbc")
     assert (clicks.up, clicks.down, clicks.lost) == (2, 1, 1)
     assert clicks.reciprocal_rank_before == pytest.approx((1 / 2 + 1 / 2 + 1 / 3) / 3)
     assert clicks.reciprocal_rank_after == pytest.approx(2 / 3)

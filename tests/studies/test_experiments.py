@@ -5,7 +5,7 @@ import pytest
 from qd_middleware.studies.correlation import correlate
 from qd_middleware.studies.design import Design
 from qd_middleware.studies.observations import Observations
-from qd_middleware.studies.report import conduct
+from qd_middleware.studies.report import run_study
 from qd_middleware.training import random_forest
 from qd_middleware.util.errors import QdError
 
@@ -46,7 +46,7 @@ def test_leave_one_out_judges_every_query_and_skips_what_it_cannot_learn(monkeyp
     monkeypatch.setattr(random_forest, "_TUNING_TREES", 1)
     scores = by_topic([0.1] * 10 + [0.5] * 14)
     observed = Observations(predictors={"x": scores}, scores={"P@10": {"a": scores}})
-    report = conduct(Design(experiments=[2], trees=3), observed)
+    report = run_study(Design(experiments=[2], trees=3), observed)
     none_at_zero, at_a_tenth, _ = report.classifications
     assert at_a_tenth.scorecard.confusion == ((10, 0), (0, 14))
     assert '"hard" is empty' in none_at_zero.skipped

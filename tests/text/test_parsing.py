@@ -1,6 +1,6 @@
 import pytest
 
-from qd_middleware.text.parsing import LONGEST_TEXT, depth, in_sentence_case, link_span, parse
+from qd_middleware.text.parsing import MAX_TEXT_LENGTH, depth, in_sentence_case, link_span, parse
 from qd_middleware.util.errors import QdError
 
 # The 2005 paper's figures 1 and 2, as the position of each word's head.
@@ -54,4 +54,4 @@ def test_headline_capitals_are_undone_but_names_stay(text, expected):
 
 def test_an_overlong_text_is_refused():
     with pytest.raises(QdError, match="too long"):
-        parse("a" * (LONGEST_TEXT + 1))
+        parse("a" * (MAX_TEXT_LENGTH + 1))

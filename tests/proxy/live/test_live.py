@@ -170,7 +170,7 @@ async def test_a_stuck_disk_delays_no_search_and_fills_no_memory(
     released = threading.Event()
     async with going_live(log=str(tmp_path / "log")) as live:
         monkeypatch.setattr(decision_log, "_append", lambda *_: released.wait(30))
-        monkeypatch.setattr(decision_log, "_MOST_WAITING_BYTES", 0)
+        monkeypatch.setattr(decision_log, "_MAX_QUEUED_BYTES", 0)
         statuses = {(await live.answer(search()))[0].status for _ in range(10)}
         released.set()
     assert statuses == {200}

@@ -8,9 +8,9 @@ from urllib.parse import unquote, urlencode
 from qd_middleware.replay.entries import (
     NOT_A_SEARCH,
     BadLine,
-    Search,
+    LoggedSearch,
+    body_search,
     json_object,
-    requested,
 )
 from qd_middleware.util.json_types import Json
 
@@ -22,7 +22,7 @@ _ESCAPED_BYTE = re.compile(rb"\\x([0-9A-Fa-f]{2})")
 _SEARCH_PATH = re.compile(r"(?:/(_all|[^/_][^/]*))?/(_search|_msearch)/?")
 
 
-def access_searches(place: str, line: str, start: re.Match[str]) -> list[Search]:
+def access_searches(place: str, line: str, start: re.Match[str]) -> list[LoggedSearch]:
     # The first two are the referrer and the user agent; some formats add more before the body.
     quoted = _QUOTED.findall(line, start.end())[2:]
     body = next((field for field in quoted if field.lstrip().startswith(("{", "\\"))), "")
@@ -34,12 +34,12 @@ def is_access_record(record: Json) -> bool:
     return "request_uri" in record or " HTTP/" in str(record.get("request"))
 
 
-def record_searches(place: str, record: Json) -> list[Search]:
+def record_searches(place: str, record: Json) -> list[LoggedSearch]:
     request = record.get("request") or f"{record.get('request_method')} {record['request_uri']}"
     return http_searches(place, str(request), str(record.get("request_body") or "").encode())
 
 
-def http_searches(place: str, request: str, body: bytes) -> list[Search]:
+def http_searches(place: str, request: str, body: bytes) -> list[LoggedSearch]:
     method, _, rest = request.partition(" ")
     path, _, parameters = rest.partition(" ")[0].partition("?")
     if method not in ("GET", "POST") or not (found := _SEARCH_PATH.fullmatch(path)):
@@ -50,11 +50,11 @@ def http_searches(place: str, request: str, body: bytes) -> list[Search]:
             raise BadLine("the search's body was not logged")
         body = b""
     if found[2] == "_search":
-        return [requested(place, body, index, parameters)]
+        return [body_search(place, body, index, parameters)]
     return list(_batch(place, body, index))
 
 
-def _batch(place: str, body: bytes, index: str) -> Iterator[Search]:
+def _batch(place: str, body: bytes, index: str) -> Iterator[LoggedSearch]:
     lines = body.rstrip().split(b"\n")
     if len(lines) % 2 and not lines[0].strip():
         del lines[0]
@@ -65,7 +65,7 @@ def _batch(place: str, body: bytes, index: str) -> Iterator[Search]:
         named = options.pop("index", index)
         names = ",".join(map(str, named)) if isinstance(named, list) else str(named)
         parameters = {k: str(v).lower() if isinstance(v, bool) else v for k, v in options.items()}
-        yield requested(place, search, names, urlencode(parameters))
+        yield body_search(place, search, names, urlencode(parameters))
 
 
 def _unescaped(field: str) -> bytes:

@@ -14,11 +14,11 @@ from qd_middleware.util.errors import QdError
 from qd_middleware.util.text_files import Lines, read_lines
 
 _DELIMITERS = "\t,;|"
-_LINES_TO_LOOK_AT = 50
+_SAMPLE_LINES = 50
 
 
 @dataclass(frozen=True)
-class Table:
+class DelimitedFile:
     path: Path
     header: list[str]
     """Empty when the file has none."""
@@ -34,13 +34,13 @@ class Table:
         return parse_number(row.cells[column], f"{self.path}:{row.line}")
 
 
-def read_table(
+def read_delimited(
     path: Path,
     *wanted: Sequence[str],
     lines: Lines | None = None,
     ragged: bool = False,
     lenient: bool = False,
-) -> Table:
+) -> DelimitedFile:
     """Find the delimiter and the header, below any title.
 
     Each of `wanted` lists the names that one column may have, and the header is the first row to
@@ -50,21 +50,23 @@ def read_table(
     """
     lines = read_lines(path) if lines is None else lines
     lines = (each for each in lines if not re.fullmatch(r"sep=.", each[1]))
-    head = list(islice(lines, _LINES_TO_LOOK_AT))
+    head = list(islice(lines, _SAMPLE_LINES))
     samples = {
         each: [row for row in rows_of(iter(head), each) if row.cells] for each in _DELIMITERS
     }
-    ranked = sorted(_DELIMITERS, key=lambda each: _fit(samples[each], each), reverse=True)
+    ranked = sorted(
+        _DELIMITERS, key=lambda each: _delimiter_score(samples[each], each), reverse=True
+    )
     found = ((each, row) for each in ranked if (row := _header(samples[each], wanted)))
     delimiter, header = next(found, (ranked[0], Row(0, [])))
-    rows = _under(path, header, rows_of(chain(head, lines), delimiter), ragged, lenient)
-    return Table(path, header.cells, rows, delimiter)
+    rows = _data_rows(path, header, rows_of(chain(head, lines), delimiter), ragged, lenient)
+    return DelimitedFile(path, header.cells, rows, delimiter)
 
 
 def find_name(names: Iterable[str], wanted: Sequence[str]) -> int | None:
     """The position among `names` of the first of `wanted` that is there."""
-    plain = [_plain(name) for name in names]
-    return next((plain.index(name) for name in map(_plain, wanted) if name in plain), None)
+    plain = [_normalised(name) for name in names]
+    return next((plain.index(name) for name in map(_normalised, wanted) if name in plain), None)
 
 
 def parse_number(text: str, place: str) -> float:
@@ -81,11 +83,11 @@ def parse_number(text: str, place: str) -> float:
 
 
 @lru_cache(maxsize=1024)
-def _plain(name: str) -> str:
+def _normalised(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def _fit(rows: list[Row], delimiter: str) -> float:
+def _delimiter_score(rows: list[Row], delimiter: str) -> float:
     """How many rows the delimiter cuts to one width. Prose holds commas, but seldom tabs."""
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     if not widths:
@@ -110,7 +112,7 @@ def _header(rows: list[Row], wanted: Sequence[Sequence[str]]) -> Row | None:
     return None
 
 
-def _under(
+def _data_rows(
     path: Path, header: Row, rows: Iterator[Row], ragged: bool, lenient: bool
 ) -> Iterator[Row]:
     width = len(header.cells)

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from qd_middleware.datasets.table import find_name
-from qd_middleware.replay import access, slowlog
+from qd_middleware.datasets.delimited import find_name
+from qd_middleware.replay import access_log, slowlog
 from qd_middleware.replay.entries import (
     NOT_A_SEARCH,
     BadLine,
     Click,
     Entry,
-    Search,
-    requested,
-    typed,
+    LoggedSearch,
+    body_search,
+    text_search,
 )
 from qd_middleware.util.json_types import Json
 
@@ -21,56 +21,56 @@ _QUERY_LOG = "elasticsearch.querylog."
 
 def record_entries(
     place: str, record: Json, names: Sequence[str]
-) -> Sequence[Entry | slowlog.Part]:
+) -> Sequence[Entry | slowlog.SlowLogLine]:
     """`names` are those under which a record of no known format may hold a query's text."""
     if isinstance(record.get("_source"), dict):  # Dumped from an index, as UBI's records are.
         record = record["_source"]
     if "qd_log" in record:
-        return [_decided(place, record)]
-    if slowlog.is_json_part(record):
-        return [slowlog.json_part(place, record)]
+        return [_decision_log_search(place, record)]
+    if slowlog.is_json_line(record):
+        return [slowlog.parse_json(place, record)]
     if any(name.startswith(_QUERY_LOG) for name in record):
-        return [_logged_query(place, record)]
+        return [_query_log_search(place, record)]
     if "action_name" in record:
         return _clicks(record)
     if "user_query" in record:
         return [_ubi_query(place, record)]
-    if access.is_access_record(record):
-        return access.record_searches(place, record)
+    if access_log.is_access_record(record):
+        return access_log.record_searches(place, record)
     if isinstance(record.get("query"), dict):
-        return [requested(place, record, None)]
+        return [body_search(place, record, None)]
     if (position := find_name(record, names)) is None:
         raise BadLine(NOT_A_SEARCH)
-    return [typed(place, list(record.values())[position], _text(record.get("index")))]
+    return [text_search(place, list(record.values())[position], _text(record.get("index")))]
 
 
-def _decided(place: str, record: Json) -> Search:
+def _decision_log_search(place: str, record: Json) -> LoggedSearch:
     if record["qd_log"] != 1:
         raise BadLine("written by a newer version of qd")
     index, parameters = _text(record.get("index")), _text(record.get("params")) or ""
     if record.get("body") or "q=" in parameters:
-        return requested(place, record.get("body"), index, parameters)
-    return typed(place, record.get("text"), index)
+        return body_search(place, record.get("body"), index, parameters)
+    return text_search(place, record.get("text"), index)
 
 
-def _logged_query(place: str, record: Json) -> Search:
+def _query_log_search(place: str, record: Json) -> LoggedSearch:
     if record.get(_QUERY_LOG + "type", "dsl") != "dsl":
         raise BadLine("not the Query DSL")
     if not (source := record.get(_QUERY_LOG + "query")):
         raise BadLine("the search's body was not logged")
     indices = record.get(_QUERY_LOG + "indices")
     index = ",".join(map(str, indices)) if isinstance(indices, list) else _text(indices)
-    return requested(place, source, index)
+    return body_search(place, source, index)
 
 
-def _ubi_query(place: str, record: Json) -> Search:
+def _ubi_query(place: str, record: Json) -> LoggedSearch:
     id = _text(record.get("query_id"))
     # Applications put what they like in `query`: the body, nothing, or the text again.
     with suppress(BadLine):
-        search = requested(place, record.get("query"), None, id=id)
+        search = body_search(place, record.get("query"), None, id=id)
         if search.body and "query" in search.body:
             return search
-    return typed(place, record["user_query"], id=id)
+    return text_search(place, record["user_query"], id=id)
 
 
 def _clicks(record: Json) -> list[Click]:

@@ -9,9 +9,9 @@ from itertools import chain, islice
 from pathlib import Path
 
 from qd_middleware.datasets.cells import Row
+from qd_middleware.datasets.delimited import DelimitedFile, find_name, parse_number, read_delimited
 from qd_middleware.datasets.records import DOCUMENT_ID
-from qd_middleware.datasets.table import Table, find_name, parse_number, read_table
-from qd_middleware.replay.entries import BadLine, Click, Entry, Skipped, typed
+from qd_middleware.replay.entries import BadLine, Click, Entry, Skipped, text_search
 from qd_middleware.util.errors import QdError
 from qd_middleware.util.text_files import Lines
 
@@ -23,8 +23,8 @@ _COUNT_NAMES = ("count", "frequency", "freq", "searches", "total_searches", "occ
 _CLICK_NAMES = ("clicked", "clicked_id", "clicked_doc", "clicked_doc_id", "click")
 _SAMPLE_LINES = 50
 _TITLE_LINES = 6
-_MOST = 0.8
-_HIGHEST_COUNT = 10**12
+_MAJORITY = 0.8
+_MAX_COUNT = 10**12
 
 
 def table_entries(path: Path, lines: Lines, column: str | None) -> Iterator[Entry]:
@@ -33,8 +33,8 @@ def table_entries(path: Path, lines: Lines, column: str | None) -> Iterator[Entr
     numbered = int(column) if column and column.isdecimal() else None
     names = (column,) if column and not numbered else QUERY_NAMES
 
-    def table(source: Lines) -> Table:
-        return read_table(path, names, lines=source, ragged=True, lenient=True)
+    def table(source: Lines) -> DelimitedFile:
+        return read_delimited(path, names, lines=source, ragged=True, lenient=True)
 
     sample = table(iter(head))
     rows = list(sample.rows)
@@ -47,13 +47,13 @@ def table_entries(path: Path, lines: Lines, column: str | None) -> Iterator[Entr
     elif numbered:
         position = numbered - 1
     else:
-        position = _wordy_column(sample, rows)
+        position = _text_column(sample, rows)
         # Words above a column of ids or counts are a header, though under names of its own.
         if position is not None and not any(map(_is_code, rows[0].cells)):
             head = [each for each in head if each[0] != rows[0].line or len(rows[0].cells) < 2]
     if position is None:
-        return _listed(path, head, lines, names)
-    return _tabled(table(chain(head, lines)), position, len(sample.header) or _width(rows))
+        return _list_entries(path, head, lines, names)
+    return _row_entries(table(chain(head, lines)), position, len(sample.header) or _width(rows))
 
 
 def _width(rows: list[Row]) -> int:
@@ -65,20 +65,20 @@ def _is_code(cell: str) -> bool:
     return bool(re.fullmatch(r"[\W\d_]*|(?=.*\d)\S+", cell[:200]))
 
 
-def _wordy_column(table: Table, rows: list[Row]) -> int | None:
+def _text_column(table: DelimitedFile, rows: list[Row]) -> int | None:
     """Without a header, the one column that holds words. None if the lines are whole queries."""
     width = _width(rows)
     full = [row.cells for row in rows if len(row.cells) == width]
-    if width < 2 or (table.delimiter != "\t" and len(full) < _MOST * len(rows)):
+    if width < 2 or (table.delimiter != "\t" and len(full) < _MAJORITY * len(rows)):
         return None
-    wordy = [
+    textual = [
         position
         for position, cells in enumerate(zip(*full, strict=True))
-        if sum(map(_is_code, cells)) < _MOST * len(cells)
+        if sum(map(_is_code, cells)) < _MAJORITY * len(cells)
     ]
-    if len(wordy) == 1:
-        return wordy[0]
-    if len(wordy) == width and table.delimiter != "\t":
+    if len(textual) == 1:
+        return textual[0]
+    if len(textual) == width and table.delimiter != "\t":
         return None  # Such as "paris, france".
     raise QdError(
         f"{table.path}: cannot tell which of {width} columns holds the queries. "
@@ -86,7 +86,7 @@ def _wordy_column(table: Table, rows: list[Row]) -> int | None:
     )
 
 
-def _listed(
+def _list_entries(
     path: Path, head: list[tuple[int, str]], rest: Lines, names: Sequence[str]
 ) -> Iterator[Entry]:
     """Each line whole, commas and quotes included, unless a spreadsheet has quoted it."""
@@ -99,12 +99,12 @@ def _listed(
         if spreadsheet and re.fullmatch(r'"(?:[^"]|"")*+"', line):
             [line] = next(csv.reader([line]))
         try:
-            yield typed(f"{path}:{number}", line)
+            yield text_search(f"{path}:{number}", line)
         except BadLine as bad:
             yield Skipped(f"{path}:{number}", str(bad))
 
 
-def _tabled(table: Table, position: int, width: int) -> Iterator[Entry]:
+def _row_entries(table: DelimitedFile, position: int, width: int) -> Iterator[Entry]:
     count, click = table.column(*_COUNT_NAMES), table.column(*_CLICK_NAMES)
     index = table.column("index", "_index", "index_name")
     # Judgments, as Quepid exports them, have a row for each document of a query.
@@ -128,7 +128,7 @@ def _tabled(table: Table, position: int, width: int) -> Iterator[Entry]:
             # A data frame's own row numbers are saved under "index" too.
             name = None if index is None or row.cells[index].isdecimal() else row.cells[index]
             clicked = None if click is None else row.cells[click]
-            yield typed(place, text, name or None, times, place if clicked else None)
+            yield text_search(place, text, name or None, times, place if clicked else None)
             if clicked:
                 yield Click(place, clicked)
         except BadLine as bad:
@@ -139,6 +139,6 @@ def _count(cell: str) -> int:
     """A count is whole, so a mark before three digits can only separate thousands."""
     with suppress(QdError):
         count = parse_number(re.sub(r"[\s,.'’](?=\d{3}\b)", "", cell), "")
-        if count.is_integer() and 1 <= count <= _HIGHEST_COUNT:
+        if count.is_integer() and 1 <= count <= _MAX_COUNT:
             return int(count)
     raise BadLine("the count is not a whole number above 0")

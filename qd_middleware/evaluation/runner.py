@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 from qd_middleware.cluster.template import Template, choose_template
 from qd_middleware.config.settings import Settings
-from qd_middleware.datasets.collection import Collection, examples
+from qd_middleware.datasets.collection import Collection, quote_ids
 from qd_middleware.datasets.runs import read_run
-from qd_middleware.evaluation.lookup import Lookup, whole_hits
+from qd_middleware.evaluation.lookup import Lookup, complete_hits
 from qd_middleware.evaluation.report import Outcome
 from qd_middleware.evaluation.systems import System
-from qd_middleware.evaluation.trec import restored
+from qd_middleware.evaluation.trec import with_judged_ids
 from qd_middleware.http.offline import checked, search_request
 from qd_middleware.pipeline.factory import open_pipeline
 from qd_middleware.pipeline.pipeline import Pipeline
@@ -26,7 +26,7 @@ Answers = dict[str, tuple[list[str], Outcome]]
 
 
 @dataclass
-class Trial:
+class Runner:
     """What every system of one evaluation has in common."""
 
     settings: Settings
@@ -39,11 +39,11 @@ class Trial:
 
     async def run(self, system: System, lookup: Lookup) -> Answers:
         if system.run:
-            run = restored(read_run(system.run), self.collection.qrels)
+            run = with_judged_ids(read_run(system.run), self.collection.qrels)
             if not run.keys() & self.collection.topics.keys():
                 raise QdError(
-                    f"{system.run}: its topics are {examples(run)}, and the judged ones are "
-                    f"{examples(self.collection.topics)}."
+                    f"{system.run}: its topics are {quote_ids(run)}, and the judged ones are "
+                    f"{quote_ids(self.collection.topics)}."
                 )
             self.advance(len(self.collection.topics))
             topics = self.collection.topics
@@ -66,10 +66,10 @@ class Trial:
     async def bodies(self, lookup: Lookup, template: Template | None = None) -> dict[str, Json]:
         """Each topic's search: from a template if there is one, else its own, else the default."""
         template = template or self.template
-        own = {} if template else self.collection.requests
+        requests = {} if template else self.collection.requests
         template = template or await choose_template(None, lookup.transport, lookup.index)
         topics = self.collection.topics.items()
-        return {topic: own.get(topic) or template.render(text) for topic, text in topics}
+        return {topic: requests.get(topic) or template.render(text) for topic, text in topics}
 
     async def _answer_all(
         self, pipeline: Pipeline, system: System, lookup: Lookup, bodies: dict[str, Json]
@@ -92,7 +92,7 @@ async def _answer(
     start = time.perf_counter()
     answer = await pipeline.answer(request, mode)
     latency_ms = 1000 * (time.perf_counter() - start)
-    ranking = list(dict.fromkeys(map(lookup.id_of, whole_hits(checked(answer.reply)))))
+    ranking = list(dict.fromkeys(map(lookup.id_of, complete_hits(checked(answer.reply)))))
     decision = answer.decisions[0] if answer.decisions else Decision()
     return ranking, Outcome(
         difficulty=decision.difficulty,

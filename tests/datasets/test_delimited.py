@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qd_middleware.datasets.table import parse_number, read_table
+from qd_middleware.datasets.delimited import parse_number, read_delimited
 from qd_middleware.reporting.spreadsheet import write_csv
 from qd_middleware.util.errors import QdError
 from qd_middleware.util.text_files import read_lines
@@ -41,7 +41,7 @@ def cells(table):
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(saved, text, wanted):
-    table = read_table(saved(text), *wanted)
+    table = read_delimited(saved(text), *wanted)
     assert table.column("query") == 1
     assert cells(table) == ROWS
 
@@ -51,17 +51,17 @@ def test_a_table_reads_the_same_however_it_was_saved(saved, text, wanted):
 def test_a_spreadsheets_cell_may_hold_line_breaks(saved, delimiter, row):
     text, rows = io.StringIO(), [row, ["2", "last"]]
     csv.writer(text, delimiter=delimiter).writerows([["id", "query"], *rows])
-    assert cells(read_table(saved(text.getvalue()), ["id"], ["query"])) == rows
+    assert cells(read_delimited(saved(text.getvalue()), ["id"], ["query"])) == rows
 
 
 def test_stray_quotes_in_a_tsv_do_not_join_its_rows(saved):
-    table = read_table(saved('id\tquery\n1\t"wind\n2\tscreen 27"\n3\t"sun\n'))
+    table = read_delimited(saved('id\tquery\n1\t"wind\n2\tscreen 27"\n3\t"sun\n'))
     assert cells(table) == [["1", '"wind'], ["2", 'screen 27"'], ["3", '"sun']]
 
 
 def test_gzip_is_read(saved):
     path = saved(gzip.compress("1\twind, cost of\n2\tcafé\n".encode()), "table.tsv.gz")
-    assert cells(read_table(path, ["id"])) == ROWS
+    assert cells(read_delimited(path, ["id"])) == ROWS
 
 
 def test_a_gzip_file_cut_short_is_refused(saved):
@@ -76,31 +76,31 @@ def test_another_encoding_is_refused_with_its_line(saved, encoding, line):
 
 
 def test_quotes_in_a_tsv_file_belong_to_the_query(saved):
-    table = read_table(saved('1\t"solar panel"\n2\t"half open\n3\t27" screen\n'), ["id"])
+    table = read_delimited(saved('1\t"solar panel"\n2\t"half open\n3\t27" screen\n'), ["id"])
     assert [row[1] for row in cells(table)] == ['"solar panel"', '"half open', '27" screen']
 
 
 def test_a_search_for_a_columns_name_is_not_the_header(saved):
-    assert len(cells(read_table(saved("1\tsolar\n2\tquery\n"), ["query"]))) == 2
+    assert len(cells(read_delimited(saved("1\tsolar\n2\tquery\n"), ["query"]))) == 2
 
 
 def test_an_unquoted_separator_is_refused(saved):
     with pytest.raises(QdError, match=":3: expected 2 cells, found 3"):
-        cells(read_table(saved("id,query\n1,sun\n2,wind, cost of\n"), ["id"]))
+        cells(read_delimited(saved("id,query\n1,sun\n2,wind, cost of\n"), ["id"]))
 
 
 def test_an_open_quote_is_refused(saved):
     with pytest.raises(QdError, match=":2: a quote is not closed"):
-        cells(read_table(saved('id,query\n1,"sun\n2,wind\n'), ["id"]))
+        cells(read_delimited(saved('id,query\n1,"sun\n2,wind\n'), ["id"]))
 
 
 def test_lenient_reading_goes_on_after_an_open_quote(saved):
-    table = read_table(saved('id,query\n1,"sun\n2,wind\n'), ["id"], lenient=True)
+    table = read_delimited(saved('id,query\n1,"sun\n2,wind\n'), ["id"], lenient=True)
     assert list(table.rows) == [(2, []), (3, ["2", "wind"])]
 
 
 def test_decimal_commas_are_read(saved):
-    table = read_table(saved("topic;ap\n1;0,125\n2;0,5\n"))
+    table = read_delimited(saved("topic;ap\n1;0,125\n2;0,5\n"))
     assert [table.number(row, 1) for row in table.rows] == [0.125, 0.5]
 
 
@@ -120,4 +120,4 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
 def test_a_written_table_reads_back(tmp_path_factory, texts):
     path = tmp_path_factory.mktemp("table") / "out.csv"
     write_csv(path, ["id", "query"], enumerate(texts))
-    assert [row[1] for row in cells(read_table(path, ["id"], ["query"]))] == texts
+    assert [row[1] for row in cells(read_delimited(path, ["id"], ["query"]))] == texts

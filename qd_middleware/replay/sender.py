@@ -1,4 +1,4 @@
-"""Sending a log's searches through the pipeline, at a bounded pace."""
+"""Sending a log's searches through the pipeline, at a bounded self.options."""
 
 import asyncio
 import re
@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 from qd_middleware.cluster.template import Template, choose_template
 from qd_middleware.dsl.plan import Plan
-from qd_middleware.evaluation.lookup import Lookup, whole_hits
+from qd_middleware.evaluation.lookup import Lookup, complete_hits
 from qd_middleware.http.messages import Reply, Request, Transport
 from qd_middleware.http.offline import BUSY, checked, search_request
 from qd_middleware.pipeline.pipeline import Pipeline
-from qd_middleware.replay.checkpoint import Ledger
-from qd_middleware.replay.outcome import Distinct, Outcome, Page
+from qd_middleware.replay.checkpoint import Checkpoint
+from qd_middleware.replay.outcome import DistinctSearch, Outcome, Page
 from qd_middleware.routing.decision import Decision
 from qd_middleware.util.concurrency import for_each
 from qd_middleware.util.errors import ClusterUnreachable, QdError
@@ -26,21 +26,21 @@ _TOOK = re.compile(rb'"took" ?: ?(\d+)')
 _HITS_KEPT = 100
 
 
-class Refused(QdError):
+class ClusterUnavailable(QdError):
     """The cluster will answer no search for now, so going on would only add to its load."""
 
 
 @dataclass
 class _Trace:
     request: Request
-    own_reply: Reply | None = None
+    original_reply: Reply | None = None
     took: int = 0
 
 
 _trace: ContextVar[_Trace] = ContextVar("trace")
 
 
-class Traced:
+class TracingTransport:
     """A `Transport` that notes each search's cost, and the untouched reply if it passes by."""
 
     def __init__(self, transport: Transport) -> None:
@@ -51,12 +51,15 @@ class Traced:
         if trace := _trace.get(None):
             trace.took += _took(reply)
             if request == trace.request:
-                trace.own_reply = reply
+                trace.original_reply = reply
         return reply
 
 
 @dataclass(frozen=True)
-class Pace:
+class SendOptions:
+    mode: str | None = None
+    template: Template | None = None
+    id_field: str | None = None
     concurrency: int = 4
     rate: float | None = None
     """Logged searches a second, at most."""
@@ -65,58 +68,56 @@ class Pace:
 @dataclass
 class Sender:
     pipeline: Pipeline
-    """On a `Traced` transport."""
+    """On a `TracingTransport` transport."""
     transport: Transport
-    mode: str | None
-    template: Template | None
-    id_field: str | None
+    options: SendOptions
     _templates: dict[str, Template] = field(default_factory=dict)
 
-    async def send_all(self, ledger: Ledger, pace: Pace, advance: Callable[[int], None]) -> None:
+    async def send_all(self, checkpoint: Checkpoint, advance: Callable[[int], None]) -> None:
         next_start = 0.0
 
-        async def send(waiting: tuple[bytes, Distinct]) -> None:
+        async def send(pending: tuple[bytes, DistinctSearch]) -> None:
             nonlocal next_start
-            key, search = waiting
-            if pace.rate:
+            key, search = pending
+            if self.options.rate:
                 start = max(next_start, time.monotonic())
-                next_start = start + 1 / pace.rate
+                next_start = start + 1 / self.options.rate
                 await asyncio.sleep(start - time.monotonic())
             try:
                 outcome = await self._outcome(search)
-            except (ClusterUnreachable, Refused):
+            except (ClusterUnreachable, ClusterUnavailable):
                 raise
             except QdError as error:
                 outcome = Outcome(error=str(error))
-            ledger.keep(key, outcome)
+            checkpoint.save(key, outcome)
             advance(1)
 
-        await for_each(send, ledger.waiting(), pace.concurrency)
+        await for_each(send, checkpoint.pending(), self.options.concurrency)
 
-    async def _outcome(self, search: Distinct) -> Outcome:
-        lookup = Lookup(self.transport, search.index, self.id_field)
+    async def _outcome(self, search: DistinctSearch) -> Outcome:
+        lookup = Lookup(self.transport, search.index, self.options.id_field)
         request = search_request(search.index, await self._body(search, lookup))
         if search.parameters:
             request = replace(request, target=f"{request.target}?{search.parameters}")
         _trace.set(trace := _Trace(request))
-        answer = await self.pipeline.answer(request, self.mode)
+        answer = await self.pipeline.answer(request, self.options.mode)
         after = _page(answer.reply, lookup)
-        own = trace.own_reply or await self.transport.send(request)
+        original = trace.original_reply or await self.transport.send(request)
         decision = answer.decisions[0] if answer.decisions else Decision()
         # Pins and predictors are most of a decision's bytes, and the report shows neither.
         plan = Plan(decision.plan.text, decision.plan.relaxation)
         return Outcome(
-            before=after if own is answer.reply else _page(own, lookup),
+            before=after if original is answer.reply else _page(original, lookup),
             after=after,
             decision=replace(decision, plan=plan, predictors={}),
-            took_before=_took(own),
+            took_before=_took(original),
             took_after=trace.took,
         )
 
-    async def _body(self, search: Distinct, lookup: Lookup) -> Json:
+    async def _body(self, search: DistinctSearch, lookup: Lookup) -> Json:
         body = search.body
         if body is None:
-            if not (template := self.template or self._templates.get(search.index)):
+            if not (template := self.options.template or self._templates.get(search.index)):
                 template = await choose_template(None, self.transport, search.index)
                 self._templates[search.index] = template
             body = template.render(search.text or "")
@@ -130,9 +131,9 @@ def _page(reply: Reply, lookup: Lookup) -> Page:
         body = checked(reply)
     except QdError as error:
         if reply.status in (401, *BUSY):
-            raise Refused(str(error)) from error
+            raise ClusterUnavailable(str(error)) from error
         raise
-    hits = whole_hits(body)
+    hits = complete_hits(body)
     total = body.get("hits", {}).get("total", {}).get("value", len(hits))
     return Page(total, [lookup.id_of(hit) for hit in hits[:_HITS_KEPT]])
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from qd_middleware.replay.entries import Click, Search
+from qd_middleware.replay.entries import Click, LoggedSearch
 from qd_middleware.replay.log import query_texts, read_log
 from qd_middleware.util.errors import QdError
 
@@ -66,8 +66,10 @@ def test_counts_are_read_as_spreadsheets_write_them(save):
 def test_bad_rows_are_counted_and_the_rest_is_read(save):
     path = save(b'query,count\n"open,1\nfine,1\ncaf\xe9,1\na,b,1\nx,many\n,1\nlast,1\n')
     entries = list(read_log(path))
-    assert [each.text for each in entries if isinstance(each, Search)] == ["fine", "last"]
-    assert [each.place[-1] for each in entries if not isinstance(each, Search)] == list("24567")
+    assert [each.text for each in entries if isinstance(each, LoggedSearch)] == ["fine", "last"]
+    assert [each.place[-1] for each in entries if not isinstance(each, LoggedSearch)] == list(
+        "24567"
+    )
 
 
 def test_a_table_can_hold_clicks(save):

@@ -29,9 +29,9 @@ T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 
 _HEADER = struct.Struct("<IdB")  # Checksum of the rest; expiry in Unix time; the key's length.
-_CHECKED_FROM = 4
+_CHECKSUM_BYTES = 4
 _SECONDS_BETWEEN_CHECKS = 1.0
-_DAMAGE = (
+_CORRUPTION = (
     lmdb.BadTxnError,
     lmdb.BadValsizeError,
     lmdb.CorruptedError,
@@ -49,7 +49,7 @@ class Busy(CacheFault):
     """Another process is writing."""
 
 
-class Table:
+class LmdbTable:
     """Its methods never wait for another process. Threads may share it."""
 
     def __init__(self, folder: Path, limit: int) -> None:
@@ -57,15 +57,15 @@ class Table:
         self.limit = limit
         self._lock = threading.Lock()
         self._env: lmdb.Environment | None = None
-        self._handle: int | None = None  # Of the folder: what writers lock, and its identity.
+        self._folder_fd: int | None = None  # Of the folder: what writers lock, and its identity.
         self._next_check = 0.0
 
     def get(self, keys: Sequence[bytes]) -> list[bytes | None]:
-        return self._using(_get, keys)
+        return self._with_env(_get, keys)
 
     def put(self, items: Mapping[bytes, bytes], expiry: float, replace: bool) -> list[bytes]:
         """Return the values that now stand. Raises `Busy` rather than wait for its turn."""
-        return self._using(self._put, items, expiry, replace)
+        return self._with_env(self._put, items, expiry, replace)
 
     def close(self) -> None:
         with self._lock:
@@ -74,62 +74,62 @@ class Table:
     def _put(
         self, env: lmdb.Environment, items: Mapping[bytes, bytes], expiry: float, replace: bool
     ) -> list[bytes]:
-        with self._turn(), env.begin(write=True) as txn:
+        with self._write_lock(), env.begin(write=True) as txn:
             now = time.time()
             cursor = txn.cursor()
             number = int.from_bytes(cursor.key()[1:9]) if cursor.last() else 0
-            standing = []
+            stored = []
             for key, value in items.items():
                 if not replace and (earlier := _read(txn.get, key, now)) is not None:
-                    standing.append(earlier)
+                    stored.append(earlier)
                     continue
                 number += 1
-                place = b"r" + number.to_bytes(8)
-                if not txn.put(place, _record(key, value, expiry), append=True):
+                record_key = b"r" + number.to_bytes(8)
+                if not txn.put(record_key, _record(key, value, expiry), append=True):
                     raise lmdb.CorruptedError("records are out of order")
-                if replaced := txn.replace(b"k" + key, place):
+                if replaced := txn.replace(b"k" + key, record_key):
                     txn.delete(replaced)
-                standing.append(value)
+                stored.append(value)
             # In proportion to the write, so that a command run with a smaller limit than the
             # proxy's neither stalls nor empties the cache.
             self._evict(txn, 2 * len(items) + 8, now)
-            return standing
+            return stored
 
-    def _evict(self, txn: "lmdb.Transaction[bytes]", most: int, now: float) -> None:
+    def _evict(self, txn: "lmdb.Transaction[bytes]", max_records: int, now: float) -> None:
         cursor = txn.cursor()
-        for _ in range(most):
+        for _ in range(max_records):
             if not cursor.set_range(b"r"):
                 return
-            place, record = cursor.item()
+            record_key, record = cursor.item()
             _, expiry, length = _HEADER.unpack_from(record.ljust(_HEADER.size))
             if expiry > now and _bytes_used(txn) <= self.limit:
                 return
-            txn.delete(place)
+            txn.delete(record_key)
             txn.delete(b"k" + record[_HEADER.size : _HEADER.size + length])
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _write_lock(self) -> Iterator[None]:
         # LMDB's own lock cannot be tried: a suspended `qd warm` would freeze every worker on it.
-        assert self._handle is not None
+        assert self._folder_fd is not None
         try:
-            fcntl.flock(self._handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(self._folder_fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise Busy(f"{self.folder} is locked by another process.") from None
         try:
             yield
         finally:
-            fcntl.flock(self._handle, fcntl.LOCK_UN)
+            fcntl.flock(self._folder_fd, fcntl.LOCK_UN)
 
-    def _using(self, work: Callable[[lmdb.Environment, *Ts], T], *args: *Ts) -> T:
+    def _with_env(self, work: Callable[[lmdb.Environment, *Ts], T], *args: *Ts) -> T:
         with self._lock:
             try:
                 if self._env and time.monotonic() > self._next_check:
                     self._next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
                     self._env.reader_check()  # A killed reader would keep pages from reuse.
-                    if not self._in_place():
+                    if not self._folder_unchanged():
                         self._close()
                 return work(self._env or self._open(), *args)
-            except _DAMAGE as error:
+            except _CORRUPTION as error:
                 self._discard()
                 raise CacheFault(f"{self.folder} was damaged, and starts again empty.") from error
             except (lmdb.Error, OSError) as error:
@@ -139,7 +139,7 @@ class Table:
 
     def _open(self) -> lmdb.Environment:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._handle = os.open(self.folder, os.O_RDONLY)
+        self._folder_fd = os.open(self.folder, os.O_RDONLY)
         data = self.folder / "data.mdb"
         size = data.stat().st_size if data.exists() else 0
         self._env = lmdb.open(
@@ -154,22 +154,22 @@ class Table:
         if data.stat().st_size < needed:
             # Cut short, by a copy or a power cut. Reading past the end of a mapped file kills the
             # process, whereas LMDB reports a page of zeros as damage.
-            with self._turn():
+            with self._write_lock():
                 os.truncate(data, max(needed, data.stat().st_size))
         return self._env
 
-    def _in_place(self) -> bool:
+    def _folder_unchanged(self) -> bool:
         """False once the folder has been removed or replaced."""
         try:
-            return self._handle is not None and os.path.samestat(
-                os.fstat(self._handle), self.folder.stat()
+            return self._folder_fd is not None and os.path.samestat(
+                os.fstat(self._folder_fd), self.folder.stat()
             )
         except FileNotFoundError:
             return False
 
     def _discard(self) -> None:
         with suppress(OSError):
-            if self._in_place():
+            if self._folder_unchanged():
                 # Moved first, so that nobody opens a new data file beside the old lock file.
                 aside = self.folder.with_name(f".damaged-{uuid.uuid4().hex}")
                 shutil.rmtree(self.folder.rename(aside))
@@ -178,14 +178,14 @@ class Table:
     def _close(self) -> None:
         if self._env:
             self._env.close()
-        if self._handle is not None:
-            os.close(self._handle)
-        self._env = self._handle = None
+        if self._folder_fd is not None:
+            os.close(self._folder_fd)
+        self._env = self._folder_fd = None
 
 
 def _record(key: bytes, value: bytes, expiry: float) -> bytes:
-    checked = _HEADER.pack(0, expiry, len(key))[_CHECKED_FROM:] + key + value
-    return zlib.crc32(checked).to_bytes(_CHECKED_FROM, "little") + checked
+    checked = _HEADER.pack(0, expiry, len(key))[_CHECKSUM_BYTES:] + key + value
+    return zlib.crc32(checked).to_bytes(_CHECKSUM_BYTES, "little") + checked
 
 
 def _get(env: lmdb.Environment, keys: Sequence[bytes]) -> list[bytes | None]:
@@ -195,12 +195,12 @@ def _get(env: lmdb.Environment, keys: Sequence[bytes]) -> list[bytes | None]:
 
 
 def _read(get: Callable[[bytes], bytes | None], key: bytes, now: float) -> bytes | None:
-    place = get(b"k" + key)
-    record = place and get(place)
+    record_key = get(b"k" + key)
+    record = record_key and get(record_key)
     if not record or not record.startswith(key, _HEADER.size):
         return None
     checksum, expiry, _ = _HEADER.unpack_from(record)
-    if expiry <= now or checksum != zlib.crc32(record[_CHECKED_FROM:]):
+    if expiry <= now or checksum != zlib.crc32(record[_CHECKSUM_BYTES:]):
         return None
     return record[_HEADER.size + len(key) :]
 
