@@ -7,22 +7,22 @@ from typing import Annotated
 import msgspec
 import typer
 
-from qd_middleware.cli.collection_options import TopicField, Topics
-from qd_middleware.cli.options import AsJson, Config, State, load_settings, print_json
+from qd_middleware.cli import options
+from qd_middleware.cli.options import load_settings, print_json
 from qd_middleware.util.errors import QdError
 
 
 def analyze(
     text: Annotated[str | None, typer.Argument(metavar="TEXT", help="One query.")] = None,
-    topics: Topics = None,
-    topic_field: TopicField = None,
+    topics: options.Topics = None,
+    topic_field: options.TopicField = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write to a .csv or .json file.")
     ] = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, as --topics does.")] = False,
-    as_json: AsJson = False,
-    config: Config = None,
-    state: State = None,
+    as_json: options.AsJson = False,
+    config: options.Config = None,
+    state: options.State = None,
 ) -> None:
     """Compute the 2005 paper's fourteen linguistic features. Needs no cluster."""
     from qd_middleware.datasets.topics import read_topics

@@ -5,36 +5,26 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qd_middleware.cli.collection_options import TemplateFile
-from qd_middleware.cli.options import (
-    AsJson,
-    CaFile,
-    Config,
-    Index,
-    State,
-    UpstreamUrls,
-    load_settings,
-    print_json,
-    run_offline,
-)
+from qd_middleware.cli import options
+from qd_middleware.cli.options import load_settings, print_json, run_offline
 
 if TYPE_CHECKING:
     from qd_middleware.pipeline.pipeline import Pipeline
 
 
 def calibrate(
-    index: Index,
+    index: options.Index,
     queries: Annotated[
         Path | None,
         typer.Option(help="A list or log of real queries. By default, drawn from the documents."),
     ] = None,
     sample: Annotated[int, typer.Option(min=20, help="The most queries to run.")] = 300,
-    template: TemplateFile = None,
-    as_json: AsJson = False,
-    upstream: UpstreamUrls = None,
-    ca_file: CaFile = None,
-    state: State = None,
-    config: Config = None,
+    template: options.TemplateFile = None,
+    as_json: options.AsJson = False,
+    upstream: options.UpstreamUrls = None,
+    ca_file: options.CaFile = None,
+    state: options.State = None,
+    config: options.Config = None,
 ) -> None:
     """Fit the model to an index, without judgments. Run `qd warm` first to make it quick."""
     from qd_middleware.cluster.document_count import document_count

@@ -1,14 +1,14 @@
 """`qd demo`."""
 
-from qd_middleware.cli.collection_options import CollectionName, Split
-from qd_middleware.cli.options import Config, State, load_settings
+from qd_middleware.cli import options
+from qd_middleware.cli.options import load_settings
 
 
 def demo(
-    collection: CollectionName = None,
-    split: Split = "test",
-    config: Config = None,
-    state: State = None,
+    collection: options.CollectionName = None,
+    split: options.Split = "test",
+    config: options.Config = None,
+    state: options.State = None,
 ) -> None:
     """Start a local engine and the proxy on a sample or a collection, and show some rescues."""
     from qd_middleware.local.demo import run_demo

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from qd_middleware.cli.options import Config, State, load_settings
+from qd_middleware.cli import options
+from qd_middleware.cli.options import load_settings
 
 
 def engine(
@@ -16,8 +17,8 @@ def engine(
         typer.Option(metavar="DIR", help="Keep indices here. By default they go when it stops."),
     ] = None,
     heap: Annotated[str, typer.Option(metavar="SIZE", help="The Java heap.")] = "1g",
-    config: Config = None,
-    state: State = None,
+    config: options.Config = None,
+    state: options.State = None,
 ) -> None:
     """Run a local OpenSearch in the foreground, installing it on first use."""
     from qd_middleware.local.engine import local_engine

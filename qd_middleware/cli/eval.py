@@ -6,25 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qd_middleware.cli.collection_options import (
-    CollectionName,
-    Corpus,
-    QrelsFile,
-    Split,
-    TemplateFile,
-    TopicField,
-    Topics,
-)
-from qd_middleware.cli.options import (
-    AsJson,
-    CaFile,
-    Config,
-    Index,
-    State,
-    UpstreamUrls,
-    load_settings,
-    print_json,
-)
+from qd_middleware.cli import options
+from qd_middleware.cli.options import load_settings, print_json
 
 if TYPE_CHECKING:
     from qd_middleware.evaluation.report import Report
@@ -34,17 +17,15 @@ REGRESSION = 3
 
 
 def eval(
-    index: Index,
-    collection: CollectionName = None,
-    corpus: Corpus = None,
-    topics: Topics = None,
-    qrels: QrelsFile = None,
-    split: Split = "test",
-    topic_field: TopicField = None,
-    template: TemplateFile = None,
-    id_field: Annotated[
-        str | None, typer.Option(help="The field that holds the qrels' ids, if it is not _id.")
-    ] = None,
+    index: options.Index,
+    collection: options.CollectionName = None,
+    corpus: options.Corpus = None,
+    topics: options.Topics = None,
+    qrels: options.QrelsFile = None,
+    split: options.Split = "test",
+    topic_field: options.TopicField = None,
+    template: options.TemplateFile = None,
+    id_field: options.IdField = None,
     system: Annotated[
         list[str] | None,
         typer.Option(
@@ -85,11 +66,11 @@ def eval(
         float | None,
         typer.Option(min=0, help="The drop to let pass. It implies --fail-on-regression."),
     ] = None,
-    upstream: UpstreamUrls = None,
-    ca_file: CaFile = None,
-    config: Config = None,
-    state: State = None,
-    as_json: AsJson = False,
+    upstream: options.UpstreamUrls = None,
+    ca_file: options.CaFile = None,
+    config: options.Config = None,
+    state: options.State = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Compare the baseline with the routed system, and any others, against judgments."""
     import asyncio

@@ -4,18 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qd_middleware.cli.collection_options import TemplateFile
-from qd_middleware.cli.options import (
-    AsJson,
-    CaFile,
-    Config,
-    Index,
-    State,
-    UpstreamUrls,
-    load_settings,
-    print_json,
-    run_offline,
-)
+from qd_middleware.cli import options
+from qd_middleware.cli.options import load_settings, print_json, run_offline
 
 if TYPE_CHECKING:
     from qd_middleware.pipeline.explanation import Explanation
@@ -24,16 +14,16 @@ if TYPE_CHECKING:
 
 def explain(
     text: Annotated[str, typer.Argument(help="The query, as a user would type it.")],
-    index: Index,
+    index: options.Index,
     mode: Annotated[
         str | None, typer.Option(help="As in X-QD-Mode: auto, observe, always or a strategy.")
     ] = None,
-    template: TemplateFile = None,
-    as_json: AsJson = False,
-    upstream: UpstreamUrls = None,
-    ca_file: CaFile = None,
-    state: State = None,
-    config: Config = None,
+    template: options.TemplateFile = None,
+    as_json: options.AsJson = False,
+    upstream: options.UpstreamUrls = None,
+    ca_file: options.CaFile = None,
+    state: options.State = None,
+    config: options.Config = None,
 ) -> None:
     """Show one query's predictors, class and route, and its results before and after."""
     from qd_middleware.cluster.template import choose_template

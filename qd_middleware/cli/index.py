@@ -4,31 +4,23 @@ from typing import Annotated
 
 import typer
 
-from qd_middleware.cli.collection_options import CollectionName, Corpus
-from qd_middleware.cli.options import (
-    AsJson,
-    CaFile,
-    Config,
-    State,
-    UpstreamUrls,
-    load_settings,
-    print_json,
-)
+from qd_middleware.cli import options
+from qd_middleware.cli.options import load_settings, print_json
 
 
 def index(
     name: Annotated[str, typer.Option("--index", metavar="NAME", help="The index to create.")],
-    collection: CollectionName = None,
-    corpus: Corpus = None,
+    collection: options.CollectionName = None,
+    corpus: options.Corpus = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the index if it exists.")
     ] = False,
     shards: Annotated[int, typer.Option(min=1, max=256, help="Primary shards.")] = 1,
-    upstream: UpstreamUrls = None,
-    ca_file: CaFile = None,
-    config: Config = None,
-    state: State = None,
-    as_json: AsJson = False,
+    upstream: options.UpstreamUrls = None,
+    ca_file: options.CaFile = None,
+    config: options.Config = None,
+    state: options.State = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Load a test collection's documents into a new index."""
     from qd_middleware.datasets.collection import load_documents

@@ -39,6 +39,45 @@ CaFile = Annotated[
 Index = Annotated[str, typer.Option("--index", metavar="NAME", help="An index, alias or pattern.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
+CollectionName = Annotated[
+    str | None, typer.Argument(metavar="COLLECTION", help="A BEIR folder or an ir_datasets id.")
+]
+Corpus = Annotated[
+    Path | None,
+    typer.Option("--corpus", help="Documents: JSON Lines, TSV, CSV or TREC; a file or a folder."),
+]
+Topics = Annotated[
+    Path | None, typer.Option("--topics", help="Topics: TREC SGML or XML, TSV, CSV or JSON Lines.")
+]
+QrelsFile = Annotated[
+    Path | None,
+    typer.Option("--qrels", help="Judgments: TREC, BEIR, Quepid CSV or a _rank_eval body."),
+]
+Split = Annotated[str, typer.Option("--split", help="Which qrels of a BEIR folder to read.")]
+TopicField = Annotated[
+    str | None,
+    typer.Option("--topic-field", help="title (the default), desc, narr, or as in title+desc."),
+]
+TemplateFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--template",
+        help="Your search body, with {{query}} for the text. By default, a match on `text`.",
+    ),
+]
+IdField = Annotated[
+    str | None, typer.Option(help="The field that holds the qrels' ids, if it is not _id.")
+]
+
+_DEFINITION = typer.Option(
+    "--definition",
+    metavar="KIND:CUTS",
+    help="What counts as difficult: percentile:25,50,75 or threshold:0.1 or gap:0.1,0.9 or "
+    "combined:0.2@25 (a threshold at a percentile). More cuts give more classes.",
+)
+DefinitionText = Annotated[str, _DEFINITION]
+DefinitionTexts = Annotated[list[str] | None, _DEFINITION]
+
 
 def load_settings(
     config: Path | None,

@@ -5,16 +5,8 @@ from typing import Annotated
 
 import typer
 
-from qd_middleware.cli.collection_options import TemplateFile
-from qd_middleware.cli.options import (
-    AsJson,
-    CaFile,
-    Config,
-    State,
-    UpstreamUrls,
-    load_settings,
-    print_json,
-)
+from qd_middleware.cli import options
+from qd_middleware.cli.options import load_settings, print_json
 
 
 def replay(
@@ -34,7 +26,7 @@ def replay(
         str | None, typer.Option(metavar="NAME|N", help="The column that holds the queries.")
     ] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first N searches.")] = None,
-    template: TemplateFile = None,
+    template: options.TemplateFile = None,
     mode: Annotated[str | None, typer.Option(help="As the X-QD-Mode header.")] = None,
     id_field: Annotated[
         str | None, typer.Option(help="The field that clicks name documents by, if not _id.")
@@ -52,11 +44,11 @@ def replay(
         Path | None, typer.Option(help="Write the queries most worth judging, as Quepid's CSV.")
     ] = None,
     export_size: Annotated[int, typer.Option(min=1, max=5000, help="How many of them.")] = 100,
-    upstream: UpstreamUrls = None,
-    ca_file: CaFile = None,
-    config: Config = None,
-    state: State = None,
-    as_json: AsJson = False,
+    upstream: options.UpstreamUrls = None,
+    ca_file: options.CaFile = None,
+    config: options.Config = None,
+    state: options.State = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Replay logged searches through the pipeline, and report what would change."""
     import uvloop

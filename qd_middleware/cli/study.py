@@ -6,24 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from qd_middleware.cli.collection_options import (
-    CollectionName,
-    QrelsFile,
-    Split,
-    TemplateFile,
-    TopicField,
-    Topics,
-)
-from qd_middleware.cli.definition_options import DefinitionTexts
-from qd_middleware.cli.options import (
-    AsJson,
-    CaFile,
-    Config,
-    State,
-    UpstreamUrls,
-    load_settings,
-    print_json,
-)
+from qd_middleware.cli import options
+from qd_middleware.cli.options import load_settings, print_json
 from qd_middleware.util.errors import QdError
 
 if TYPE_CHECKING:
@@ -31,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def study(
-    collection: CollectionName = None,
+    collection: options.CollectionName = None,
     paper: Annotated[
         Literal["2005", "2019"] | None,
         typer.Option(help="2005 for correlations, 2019 for experiments 1 to 4. By default both."),
@@ -39,8 +23,8 @@ def study(
     index: Annotated[
         str | None, typer.Option(metavar="NAME", help="Search and predict on this live index.")
     ] = None,
-    topics: Topics = None,
-    qrels: QrelsFile = None,
+    topics: options.Topics = None,
+    qrels: options.QrelsFile = None,
     run: Annotated[list[Path] | None, typer.Option(help="A TREC run file; repeat it.")] = None,
     scores: Annotated[
         list[str] | None,
@@ -71,23 +55,21 @@ def study(
     experiment: Annotated[
         list[int] | None, typer.Option(min=1, max=4, help="Run only this experiment; repeat it.")
     ] = None,
-    definition: DefinitionTexts = None,
+    definition: options.DefinitionTexts = None,
     quick: Annotated[
         bool, typer.Option("--quick", help="Five folds in place of leave-one-out.")
     ] = False,
     trees: Annotated[int, typer.Option(min=1, max=5000, help="Trees in each forest.")] = 50,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For folds and forests.")] = 0,
-    split: Split = "test",
-    topic_field: TopicField = None,
-    template: TemplateFile = None,
-    id_field: Annotated[
-        str | None, typer.Option(help="The field that holds the qrels' ids, if it is not _id.")
-    ] = None,
-    upstream: UpstreamUrls = None,
-    ca_file: CaFile = None,
-    config: Config = None,
-    state: State = None,
-    as_json: AsJson = False,
+    split: options.Split = "test",
+    topic_field: options.TopicField = None,
+    template: options.TemplateFile = None,
+    id_field: options.IdField = None,
+    upstream: options.UpstreamUrls = None,
+    ca_file: options.CaFile = None,
+    config: options.Config = None,
+    state: options.State = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Run the two papers' experiments, on a live index or on files alone."""
     if not (index or run or scores):

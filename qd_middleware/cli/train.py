@@ -6,36 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qd_middleware.cli.collection_options import (
-    CollectionName,
-    Corpus,
-    QrelsFile,
-    Split,
-    TemplateFile,
-    TopicField,
-    Topics,
-)
-from qd_middleware.cli.definition_options import QUARTILES, DefinitionText
-from qd_middleware.cli.options import (
-    AsJson,
-    CaFile,
-    Config,
-    Index,
-    State,
-    UpstreamUrls,
-    load_settings,
-    print_json,
-    run_offline,
-)
+from qd_middleware.cli import options
+from qd_middleware.cli.options import load_settings, print_json, run_offline
 
 if TYPE_CHECKING:
     from qd_middleware.pipeline.pipeline import Pipeline
 
 
 def train(
-    index: Index,
-    collection: CollectionName = None,
-    definition: DefinitionText = QUARTILES,
+    index: options.Index,
+    collection: options.CollectionName = None,
+    definition: options.DefinitionText = "percentile:25,50,75",
     measure: Annotated[str, typer.Option(help="What difficulty is defined on.")] = "nDCG@10",
     predictors: Annotated[
         list[str] | None,
@@ -45,17 +26,17 @@ def train(
         list[Path] | None,
         typer.Option(help="A TREC run to average with the cluster's own ranking. Repeatable."),
     ] = None,
-    corpus: Corpus = None,
-    topics: Topics = None,
-    qrels: QrelsFile = None,
-    split: Split = "test",
-    topic_field: TopicField = None,
-    template: TemplateFile = None,
-    as_json: AsJson = False,
-    upstream: UpstreamUrls = None,
-    ca_file: CaFile = None,
-    state: State = None,
-    config: Config = None,
+    corpus: options.Corpus = None,
+    topics: options.Topics = None,
+    qrels: options.QrelsFile = None,
+    split: options.Split = "test",
+    topic_field: options.TopicField = None,
+    template: options.TemplateFile = None,
+    as_json: options.AsJson = False,
+    upstream: options.UpstreamUrls = None,
+    ca_file: options.CaFile = None,
+    state: options.State = None,
+    config: options.Config = None,
 ) -> None:
     """Learn difficulty and routing from judgments. `qd serve` then uses the model."""
     from qd_middleware.cluster.template import Template

@@ -6,13 +6,7 @@ from pathlib import Path
 import msgspec
 
 from qd_middleware.datasets import sgml
-from qd_middleware.datasets.records import (
-    DOCUMENT_ID,
-    identifier,
-    optional,
-    required,
-    texts_by_id,
-)
+from qd_middleware.datasets.records import DOCUMENT_ID, identifier, optional, required, texts_by_id
 from qd_middleware.util.errors import QdError
 from qd_middleware.util.json_types import Json
 from qd_middleware.util.text_files import peek, read_lines

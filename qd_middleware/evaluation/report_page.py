@@ -3,23 +3,10 @@
 from markupsafe import Markup
 
 from qd_middleware.evaluation import analysis, report_tables
-from qd_middleware.evaluation.report import Outcome, QueryResult, Report
-from qd_middleware.evaluation.report_tables import figure
-from qd_middleware.reporting import plots
-from qd_middleware.reporting.page import (
-    ExplorerRow,
-    Ranking,
-    cards,
-    columns,
-    explorer,
-    notices,
-    page,
-    panel,
-    table,
-)
+from qd_middleware.evaluation.report import QueryResult, Report
+from qd_middleware.reporting import page, plots
 from qd_middleware.reporting.plots import Mark, Series
-
-_TOOLTIP_LENGTH = 120
+from qd_middleware.reporting.table import figure
 
 
 def report_page(report: Report) -> bytes:
@@ -28,17 +15,21 @@ def report_page(report: Report) -> bytes:
         report_tables.routing(report),
         *report_tables.breakdowns(report),
     ]
-    tables = [table(each) for each in small if each.rows]
-    return page(
+    tables = [page.table(each) for each in small if each.rows]
+    return page.page(
         f"Evaluation of {report.collection}",
         f"index {report.index} · {report.queries:,} judged queries",
-        notices(report.notices),
+        page.notices(report.notices),
         _headlines(report),
-        columns(_gains(report), _prediction(report), _trade_off(report)),
-        table(report_tables.quality(report)),
-        *(columns(*tables[start : start + 2]) for start in range(0, len(tables), 2)),
-        panel("Queries", _explorer(report), "Open a row to see its results side by side."),
+        page.columns(_gains(report), _prediction(report), _trade_off(report)),
+        page.table(report_tables.quality(report)),
+        *(page.columns(*tables[start : start + 2]) for start in range(0, len(tables), 2)),
+        page.panel("Queries", _explorer(report), "Open a row to see its results side by side."),
     ).html
+
+
+def _tip(query: QueryResult) -> str:
+    return query.text[:120]
 
 
 def _headlines(report: Report) -> Markup:
@@ -67,7 +58,7 @@ def _headlines(report: Report) -> Markup:
     if routed.latency_median_ms and baseline.latency_median_ms:
         remark = f"baseline {baseline.latency_median_ms:.1f} ms"
         figures.append(("Median latency", f"{routed.latency_median_ms:.1f} ms", remark))
-    return cards(*figures)
+    return page.cards(*figures)
 
 
 def _gains(report: Report) -> Markup:
@@ -75,17 +66,11 @@ def _gains(report: Report) -> Markup:
     gains = analysis.gains(report.per_query, "routed", measure)
     ordered = sorted(zip(gains, report.per_query, strict=True), key=lambda pair: -pair[0])
     marks = [
-        Mark(
-            rank,
-            gain,
-            f"{gain:+.3f}  {query.text[:_TOOLTIP_LENGTH]}",
-            "up" if gain > 0 else "down",
-            query.id,
-        )
+        Mark(rank, gain, f"{gain:+.3f}  {_tip(query)}", "up" if gain > 0 else "down", query.id)
         for rank, (gain, query) in enumerate(ordered)
     ]
     plot = plots.bars(marks, "Queries, from most gained to most lost", f"Change in {measure}")
-    return panel("Gain per query", plot, "Click a bar or a dot to open its query.")
+    return page.panel("Gain per query", plot, "Click a bar or a dot to open its query.")
 
 
 def _prediction(report: Report) -> Markup:
@@ -94,7 +79,7 @@ def _prediction(report: Report) -> Markup:
         Mark(
             difficulty,
             query.systems["baseline"].scores[measure],
-            query.text[:_TOOLTIP_LENGTH],
+            _tip(query),
             "accent" if query.systems["routed"].route else "muted",
             query.id,
         )
@@ -104,7 +89,7 @@ def _prediction(report: Report) -> Markup:
     plot = plots.scatter(marks, "Predicted difficulty", f"Baseline {measure} (low is hard)")
     tau = report.prediction_tau
     note = "Blue queries were rescued." + ("" if tau is None else f" Kendall's τ = {tau:.2f}.")
-    return panel("Predicted against actual difficulty", plot, note)
+    return page.panel("Predicted against actual difficulty", plot, note)
 
 
 def _trade_off(report: Report) -> Markup:
@@ -120,21 +105,21 @@ def _trade_off(report: Report) -> Markup:
     routed = report.routing["routed"]
     mark = Mark(routed.rescued, routed.score, "routed", "warn")
     plot = plots.lines(series, "Share of queries rescued", measure, [mark])
-    return panel("Quality against share rescued", plot)
+    return page.panel("Quality against share rescued", plot)
 
 
 def _explorer(report: Report) -> Markup:
     measure, others = report.measures[0], list(report.systems)[1:]
 
-    def row(query: QueryResult) -> ExplorerRow:
+    def row(query: QueryResult) -> page.ExplorerRow:
         routed, before = query.systems["routed"], query.systems["baseline"].scores[measure]
         after = [query.systems[name].scores[measure] for name in others]
         topic = "" if query.id == query.text else query.id
-        cells = [query.text, topic, routed.label or "", _route(routed)]
+        cells = [query.text, topic, routed.label or "", ", ".join(routed.route) or "pass"]
         cells += [figure(routed.difficulty, ".2f"), f"{before:.3f}"]
         cells += [text for score in after for text in (f"{score:.3f}", f"{score - before:+.3f}")]
         sides = [
-            Ranking(
+            page.Ranking(
                 name,
                 report.runs[name][query.id][: analysis.TOP],
                 f"{measure} {query.systems[name].scores[measure]:.3f}",
@@ -144,7 +129,7 @@ def _explorer(report: Report) -> Markup:
         ]
         grades = report.qrels[query.id]
         shown = {id: grades[id] for side in sides for id in side.ids if id in grades}
-        return ExplorerRow(query.id, cells, sides, shown)
+        return page.ExplorerRow(query.id, cells, sides, shown)
 
     def gain(query: QueryResult) -> float:
         return analysis.gains([query], "routed", measure)[0]
@@ -152,8 +137,4 @@ def _explorer(report: Report) -> Markup:
     header = ["Query", "Topic", "Class", "Route", "Difficulty", "baseline"]
     header += [text for name in others for text in (name, "Change")]
     rows = [row(query) for query in sorted(report.per_query, key=gain, reverse=True)]
-    return explorer(header, rows, report.snippets, labels=4)
-
-
-def _route(outcome: Outcome) -> str:
-    return ", ".join(outcome.route) or "pass"
+    return page.explorer(header, rows, report.snippets, labels=4)

@@ -5,12 +5,8 @@ from pathlib import Path
 from qd_middleware.evaluation.report import Comparison, Group, Report
 from qd_middleware.evaluation.trec import format_qrels, format_run
 from qd_middleware.reporting.spreadsheet import write_csv
-from qd_middleware.reporting.table import Table
+from qd_middleware.reporting.table import Table, figure
 from qd_middleware.util.files import write_atomically
-
-
-def figure(value: float | None, form: str = ".4f") -> str:
-    return "" if value is None else format(value, form)
 
 
 def quality(report: Report) -> Table:
@@ -74,18 +70,11 @@ def routing(report: Report) -> Table:
 
 def breakdowns(report: Report) -> list[Table]:
     kinds = (("predicted class", report.by_class), ("strategy", report.by_strategy))
+    columns = ("Queries", "Rescued", "Baseline", "Score", "Change", "Up / down")
     return [
         Table(
             f"{system}: {report.measures[0]} by {kind}",
-            [
-                kind.split()[-1].title(),
-                "Queries",
-                "Rescued",
-                "Baseline",
-                "Score",
-                "Change",
-                "Up / down",
-            ],
+            (kind.split()[-1].title(), *columns),
             [_group_row(group) for group in groups if group.system == system],
         )
         for system in dict.fromkeys(group.system for group in report.by_class)

@@ -2,12 +2,15 @@
 
 import asyncio
 import inspect
+from functools import cached_property
 from typing import Any
 
 import msgspec
 
-from qd_middleware.http.messages import Reply, Request
+from qd_middleware.http.messages import Headers, Reply, Request
 from qd_middleware.util.errors import ClusterUnreachable, QdError
+
+_VERSION = "x-opensearch-version"
 
 
 class ClientTransport:
@@ -35,19 +38,15 @@ class ClientTransport:
                 raise ClusterUnreachable(f"Cannot reach the cluster: {error}") from error
             return Reply(status, (), msgspec.json.encode(getattr(error, "info", None)))
         if self._elastic:
-            return Reply(200, _identity(result.meta.headers), msgspec.json.encode(result.body))
-        return Reply(200, self._version(), msgspec.json.encode(result))
+            kept = tuple((k, v) for k, v in result.meta.headers.items() if k.lower() == _VERSION)
+            return Reply(200, kept, msgspec.json.encode(result.body))
+        return Reply(200, self._version_header, msgspec.json.encode(result))
 
-    def _version(self) -> tuple[tuple[str, str], ...]:
-        """opensearch-py hides reply headers, and the scale of scores depends on the version."""
-        if not hasattr(self, "_identity"):
-            try:
-                number = self._perform("GET", "/")["version"]["number"]
-            except Exception:  # A role may be allowed to search and nothing more.
-                number = "3"
-            self._identity = (("x-opensearch-version", f"OpenSearch/{number}"),)
-        return self._identity
-
-
-def _identity(headers: Any) -> tuple[tuple[str, str], ...]:
-    return tuple((k, v) for k, v in headers.items() if k.lower() == "x-opensearch-version")
+    @cached_property
+    def _version_header(self) -> Headers:
+        """The scale of scores depends on the version, and opensearch-py hides reply headers."""
+        try:
+            number = self._perform("GET", "/")["version"]["number"]
+        except Exception:  # A role may be allowed to search and nothing more.
+            number = "3"
+        return ((_VERSION, f"OpenSearch/{number}"),)

@@ -7,15 +7,7 @@ from itertools import accumulate
 
 from qd_middleware.replay.ingest import IngestSummary, ProblemCounts
 from qd_middleware.replay.outcome import Outcome, ReplayedSearch
-from qd_middleware.replay.report import (
-    Clicks,
-    Latency,
-    Load,
-    Movement,
-    Query,
-    Report,
-    ZeroHits,
-)
+from qd_middleware.replay.report import Clicks, Latency, Load, Movement, Query, Report, ZeroHits
 from qd_middleware.util.errors import QdError
 
 _LISTED = 20

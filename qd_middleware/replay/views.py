@@ -11,7 +11,7 @@ from qd_middleware.replay.ingest import Problem
 from qd_middleware.replay.outcome import TOP, ReplayedSearch
 from qd_middleware.replay.report import Clicks, Query, Report
 from qd_middleware.reporting import page, plots
-from qd_middleware.reporting.table import Table
+from qd_middleware.reporting.table import Table, figure
 
 _QUERY_COLUMNS = ("Query", "Route", "Count", "Difficulty", "Hits before", "Hits after", "Movement")
 _ROWS = 10
@@ -142,7 +142,7 @@ def _cells(query: Query) -> list[str]:
         text + (corrected or ""),
         ", ".join(query.route) or "pass",
         f"{query.count:,}",
-        "" if query.difficulty is None else f"{query.difficulty:.2f}",
+        figure(query.difficulty, ".2f"),
         f"{query.hits_before:,}",
         f"{query.hits_after:,}",
         f"{query.movement:.2f}",

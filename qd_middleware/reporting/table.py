@@ -27,11 +27,15 @@ def printable(text: str) -> str:
     return _CONTROL.sub(" ", text)
 
 
-def tone(figure: str) -> str:
+def figure(value: float | None, form: str = ".4f", missing: str = "") -> str:
+    return missing if value is None else format(value, form)
+
+
+def tone(cell: str) -> str:
     """A signed figure that is not zero is up or down."""
-    if not re.fullmatch(r"[-+][0-9.,]*[1-9][0-9.,]*%?", figure):
+    if not re.fullmatch(r"[-+][0-9.,]*[1-9][0-9.,]*%?", cell):
         return ""
-    return "up" if figure[0] == "+" else "down"
+    return "up" if cell[0] == "+" else "down"
 
 
 def print_tables(*tables: Table) -> None:

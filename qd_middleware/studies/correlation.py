@@ -11,9 +11,6 @@ from qd_middleware.evaluation.significance import holm
 from qd_middleware.studies.observations import Observations
 from qd_middleware.studies.per_topic import ByTopic
 
-MEASURES = ("R@1000", "AP", "P@10")
-"""The paper's "average recall and precision", by what trec_eval offers."""
-
 _METHODS = {"pearson": stats.pearsonr, "spearman": stats.spearmanr, "kendall": stats.kendalltau}
 
 

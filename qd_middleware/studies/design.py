@@ -3,14 +3,34 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from qd_middleware.predictors import linguistic
 from qd_middleware.predictors.catalogue import PAPER_2019
-from qd_middleware.studies import classification, correlation
-from qd_middleware.studies.classification import EXPERIMENTS, Experiment
 from qd_middleware.studies.observations import Observations
 from qd_middleware.studies.per_topic import canonical_measure
 from qd_middleware.training.definitions import Definition
+
+MEASURES_2005 = ("R@1000", "AP", "P@10")
+"""The 2005 paper's "average recall and precision", in the measures that trec_eval offers."""
+MEASURE_2019 = "P@10"
+
+
+class Experiment(NamedTuple):
+    number: int | None
+    """Its number in section IV.F of the 2019 paper, or None for a definition from the user."""
+    definition: Definition
+
+
+EXPERIMENTS = (
+    Experiment(1, Definition(percentiles=(25, 50, 75))),
+    *(Experiment(2, Definition(thresholds=(cut,))) for cut in (0, 0.1, 0.2)),
+    *(
+        Experiment(3, Definition(thresholds=cuts, gap=True))
+        for cuts in ((0.1, 0.9), (0.2, 0.8), (0.3, 0.7))
+    ),
+    *(Experiment(4, Definition(percentiles=(25,), thresholds=(cut,))) for cut in (0, 0.1, 0.2)),
+)
 
 
 @dataclass(frozen=True)
@@ -25,7 +45,7 @@ class Design:
     method: str = "pearson"
     each_system: bool = False
     leave_one_out: bool = True
-    trees: int = classification.TREES
+    trees: int = 50
     seed: int = 0
 
     @property
@@ -44,7 +64,7 @@ class Design:
         return Path(argument), self.measures_to_compute()[0] if len(self.measures) == 1 else None
 
     def measures_to_compute(self) -> list[str]:
-        papers = correlation.MEASURES if self.correlates else (classification.MEASURE,)
+        papers = MEASURES_2005 if self.correlates else (MEASURE_2019,)
         return list(
             dict.fromkeys(canonical_measure(name) or name for name in self.measures or papers)
         )
@@ -69,7 +89,6 @@ class Design:
         """The features and the measures."""
         features = [*(linguistic.synonym_counts("") if observed.texts else ())]
         features += observed.predictors or (linguistic.FEATURES if observed.texts else ())
-        available = classification.MEASURE in observed.scores
-        default = [classification.MEASURE if available else next(iter(observed.scores))]
+        default = [MEASURE_2019 if MEASURE_2019 in observed.scores else next(iter(observed.scores))]
         measures = self.measures_to_compute() if self.measures else default
         return list(dict.fromkeys(self.features or features)), measures

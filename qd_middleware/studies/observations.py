@@ -12,12 +12,7 @@ from qd_middleware.datasets.runs import read_run
 from qd_middleware.evaluation.measures import Scorer
 from qd_middleware.evaluation.trec import with_judged_ids
 from qd_middleware.predictors import linguistic
-from qd_middleware.studies.per_topic import (
-    ByTopic,
-    PerTopic,
-    canonical_measure,
-    read_per_topic,
-)
+from qd_middleware.studies.per_topic import ByTopic, PerTopic, canonical_measure, read_per_topic
 from qd_middleware.util.errors import QdError
 
 MEAN = "mean"

@@ -7,7 +7,6 @@ from qd_middleware.studies.correlation import Correlation, correlate
 from qd_middleware.studies.design import Design
 from qd_middleware.studies.observations import Observations
 from qd_middleware.util.errors import QdError
-from qd_middleware.util.progress import counting
 
 
 class Report(msgspec.Struct):
@@ -25,20 +24,7 @@ def run_study(design: Design, observed: Observations) -> Report:
         )
     if design.classifies:
         report.forest_features, measures = design.classification_inputs(observed)
-        experiments = design.experiments_to_run()
-        systems = sum(len(observed.effectiveness(name, design.each_system)) for name in measures)
-        with counting("Experiments", systems * len(experiments)) as advance:
-            report.classifications = classify(
-                observed,
-                report.forest_features,
-                measures,
-                experiments,
-                each_system=design.each_system,
-                leave_one_out=design.leave_one_out,
-                trees=design.trees,
-                seed=design.seed,
-                advance=advance,
-            )
+        report.classifications = classify(observed, report.forest_features, measures, design)
     skipped = [
         f"{each.definition} on {each.measure} of {each.system} was skipped. {each.skipped}"
         for each in report.classifications

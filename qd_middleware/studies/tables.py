@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from qd_middleware.reporting.table import Table
+from qd_middleware.reporting.table import Table, figure
 from qd_middleware.studies.classification import Classification
 from qd_middleware.studies.correlation import Correlation
 from qd_middleware.training.scorecard import Scorecard
@@ -63,7 +63,7 @@ def experiment_name(result: Classification) -> str:
 
 
 def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
+    return figure(share, ".1%", "-")
 
 
 def _correlation_table(
@@ -75,8 +75,8 @@ def _correlation_table(
         [
             row.feature,
             str(row.topics),
-            _figure(row.coefficient, "+.3f"),
-            *(_figure(p, ".3f") for p in (row.p_value, row.corrected_p_value)),
+            figure(row.coefficient, "+.3f", "-"),
+            *(figure(p, ".3f", "-") for p in (row.p_value, row.corrected_p_value)),
             "*" * sum(map(_is_significant, (row.p_value, row.corrected_p_value))),
             *(_range_over_systems([each[at] for each in systems]) if systems else ()),
         ]
@@ -88,13 +88,9 @@ def _correlation_table(
 
 def _range_over_systems(systems: Sequence[Correlation]) -> list[str]:
     coefficients = [each.coefficient for each in systems if each.coefficient is not None]
-    extremes = [_figure(pick(coefficients, default=None), "+.3f") for pick in (min, max)]
+    extremes = [figure(pick(coefficients, default=None), "+.3f", "-") for pick in (min, max)]
     return [*extremes, str(sum(_is_significant(each.p_value) for each in systems))]
 
 
 def _is_significant(p_value: float | None) -> bool:
     return p_value is not None and p_value < _SIGNIFICANT
-
-
-def _figure(value: float | None, form: str) -> str:
-    return "-" if value is None else format(value, form)
