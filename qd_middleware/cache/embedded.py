@@ -15,6 +15,7 @@ from qd_middleware.config.cache import CacheSettings
 # The format's version is in the names, so two releases can run side by side during an upgrade.
 VECTORS = Path("cache", "vectors-v1")
 DECISIONS = Path("cache", "decisions-v1")
+_RETRY_SECONDS = 0.001
 
 # LMDB forbids opening a file twice in one process, so stores on one folder share its tables.
 _tables: dict[Path, LmdbTable] = {}
@@ -52,12 +53,12 @@ class EmbeddedStore:
             except Busy:
                 if time.monotonic() > deadline:
                     raise
-                await asyncio.sleep(0.001)
+                await asyncio.sleep(_RETRY_SECONDS)
 
 
 @contextmanager
 def open_embedded(settings: CacheSettings, state: Path, timeout: float) -> Iterator[EmbeddedStore]:
-    """`timeout` is how many seconds a write waits for another process's."""
+    """Open the store. A write waits up to `timeout` seconds for another process's write."""
     with (
         _shared_table(state.resolve() / VECTORS, settings.vectors_mb) as vectors,
         _shared_table(state.resolve() / DECISIONS, settings.decisions_mb) as decisions,
@@ -81,7 +82,7 @@ def _shared_table(folder: Path, megabytes: int) -> Iterator[LmdbTable]:
 
 
 def quarantine(state: Path) -> Path | None:
-    """Move the cache out of use, whole. Running stores notice, and start an empty one."""
+    """Move a damaged cache folder aside. Open stores notice, and start an empty one."""
     folder = state / VECTORS.parent
     try:
         return folder.rename(folder.with_name(f"{folder.name}.damaged-{time.time_ns()}"))

@@ -12,14 +12,14 @@ from qd_middleware.config.cache import CacheSettings
 
 @asynccontextmanager
 async def open_store(settings: CacheSettings, state: Path) -> AsyncIterator[Store]:
-    """The store for answering searches, which never raises or stalls."""
+    """Open the store that serves searches. It falls back to memory, and never raises or stalls."""
     async with open_shared(settings, state, settings.timeout_ms / 1000) as shared:
         yield FallbackStore(shared)
 
 
 @asynccontextmanager
 async def open_shared(settings: CacheSettings, state: Path, timeout: float) -> AsyncIterator[Store]:
-    """The bare store, which raises `CacheFault` on a fault or after `timeout` seconds."""
+    """Open the store with no fallback. It raises `CacheFault` on a fault or after `timeout`."""
     if settings.url:
         from qd_middleware.cache.remote import open_remote  # The client takes 0.1 s to import.
 

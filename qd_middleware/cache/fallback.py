@@ -1,4 +1,4 @@
-"""Going on in the process's own memory while the shared cache fails."""
+"""Falling back to the process's own memory while the shared cache is failing."""
 
 import logging
 import time
@@ -15,7 +15,7 @@ _log = logging.getLogger(__name__)
 
 
 class _CircuitBreaker:
-    """After a fault, calls are skipped for a while, and then one at a time tries again."""
+    """Skips calls for a while after a fault, and then lets one call at a time try again."""
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
@@ -42,7 +42,7 @@ class FallbackStore:
         self._shared = shared
         self._memory = MemoryStore()
         self._clock = clock
-        # Apart, because a cache that is full or locked can still be read.
+        # Reads and writes have separate breakers, because a full or locked cache can still be read.
         self._reads, self._vector_writes, self._decision_writes = (
             _CircuitBreaker(clock) for _ in range(3)
         )
@@ -70,7 +70,7 @@ class FallbackStore:
     async def keep_decision(
         self, key: bytes, value: bytes, seconds: float, *, replace: bool = False
     ) -> bytes:
-        # Memory always has a copy, so that pages still agree if the cache is lost between them.
+        # Always keep a local copy, so that pages still agree if the cache is lost between them.
         local = await self._memory.keep_decision(key, value, seconds, replace=replace)
         stored = await self._attempt(
             self._decision_writes,

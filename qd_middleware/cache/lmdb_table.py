@@ -28,7 +28,7 @@ from qd_middleware.cache.store import CacheFault
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 
-_HEADER = struct.Struct("<IdB")  # Checksum of the rest; expiry in Unix time; the key's length.
+_HEADER = struct.Struct("<IdB")  # Checksum, expiry in Unix time, and the key's length.
 _CHECKSUM_BYTES = 4
 _SECONDS_BETWEEN_CHECKS = 1.0
 _CORRUPTION = (
@@ -50,21 +50,21 @@ class Busy(CacheFault):
 
 
 class LmdbTable:
-    """Its methods never wait for another process. Threads may share it."""
+    """A key-value table that threads may share. No method waits for another process."""
 
     def __init__(self, folder: Path, limit: int) -> None:
         self.folder = folder
         self.limit = limit
         self._lock = threading.Lock()
         self._env: lmdb.Environment | None = None
-        self._folder_fd: int | None = None  # Of the folder: what writers lock, and its identity.
+        self._folder_fd: int | None = None  # Writers lock it, and it identifies the folder.
         self._next_check = 0.0
 
     def get(self, keys: Sequence[bytes]) -> list[bytes | None]:
         return self._with_env(_get, keys)
 
     def put(self, items: Mapping[bytes, bytes], expiry: float, replace: bool) -> list[bytes]:
-        """Return the values that now stand. Raises `Busy` rather than wait for its turn."""
+        """Store the items and return the stored values. Raises `Busy` if another process writes."""
         return self._with_env(self._put, items, expiry, replace)
 
     def close(self) -> None:
@@ -90,9 +90,9 @@ class LmdbTable:
                 if replaced := txn.replace(b"k" + key, record_key):
                     txn.delete(replaced)
                 stored.append(value)
-            # In proportion to the write, so that a command run with a smaller limit than the
-            # proxy's neither stalls nor empties the cache.
-            self._evict(txn, 2 * len(items) + 8, now)
+            # Eviction is limited in proportion to the write, so that a command run with a smaller
+            # size limit than the proxy's neither stalls nor empties the cache.
+            self._evict(txn, max_records=2 * len(items) + 8, now=now)
             return stored
 
     def _evict(self, txn: "lmdb.Transaction[bytes]", max_records: int, now: float) -> None:
@@ -109,7 +109,7 @@ class LmdbTable:
 
     @contextmanager
     def _write_lock(self) -> Iterator[None]:
-        # LMDB's own lock cannot be tried: a suspended `qd warm` would freeze every worker on it.
+        # LMDB's own write lock always blocks, so a suspended `qd warm` would freeze every worker.
         assert self._folder_fd is not None
         try:
             fcntl.flock(self._folder_fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -125,7 +125,7 @@ class LmdbTable:
             try:
                 if self._env and time.monotonic() > self._next_check:
                     self._next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
-                    self._env.reader_check()  # A killed reader would keep pages from reuse.
+                    self._env.reader_check()  # Free the pages that killed readers still hold.
                     if not self._folder_unchanged():
                         self._close()
                 return work(self._env or self._open(), *args)
@@ -144,22 +144,23 @@ class LmdbTable:
         size = data.stat().st_size if data.exists() else 0
         self._env = lmdb.open(
             str(self.folder),
+            # Twice the data and 64 MiB, for copy-on-write.
             map_size=2 * max(self.limit, size) + 2**26,
             mode=0o700,
-            sync=False,  # A power cut may cost the cache; a write costs microseconds.
+            sync=False,  # Writes take microseconds, and a power cut may lose the cache.
             readahead=False,
             max_readers=1024,
         )
         needed = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
         if data.stat().st_size < needed:
-            # Cut short, by a copy or a power cut. Reading past the end of a mapped file kills the
-            # process, whereas LMDB reports a page of zeros as damage.
+            # A copy or a power cut truncated the file. Reading past the end of a mapped file kills
+            # the process, so pad it with zeros, which LMDB reports as corruption.
             with self._write_lock():
                 os.truncate(data, max(needed, data.stat().st_size))
         return self._env
 
     def _folder_unchanged(self) -> bool:
-        """False once the folder has been removed or replaced."""
+        """Whether the open folder is still at its path, and has not been removed or replaced."""
         try:
             return self._folder_fd is not None and os.path.samestat(
                 os.fstat(self._folder_fd), self.folder.stat()
@@ -170,7 +171,8 @@ class LmdbTable:
     def _discard(self) -> None:
         with suppress(OSError):
             if self._folder_unchanged():
-                # Moved first, so that nobody opens a new data file beside the old lock file.
+                # Rename before deleting, so that no process pairs a new data file with the old
+                # lock.
                 aside = self.folder.with_name(f".damaged-{uuid.uuid4().hex}")
                 shutil.rmtree(self.folder.rename(aside))
         self._close()

@@ -16,7 +16,7 @@ from redis.exceptions import ConnectionError as ConnectionLost
 from qd_middleware.cache.store import CacheFault
 from qd_middleware.util.errors import QdError
 
-# The number is the format's version.
+# The 1 in each prefix is the format's version.
 _VECTOR_PREFIX = b"qd:1:v:"
 _DECISION_PREFIX = b"qd:1:d:"
 _SOCKET_SECONDS = 5
@@ -50,8 +50,8 @@ class RemoteStore:
         return value if stored is None else bytes(stored)
 
     async def _call(self, command: Awaitable[Any]) -> Any:
-        # A late call runs on. Cancelling it would drop its connection, and a handshake that takes
-        # longer than our patience would then never finish.
+        # A call that times out is left to run. Cancelling it would drop its connection, so a
+        # handshake that takes longer than the timeout would never finish.
         call = asyncio.ensure_future(command)
         self._calls.add(call)
         call.add_done_callback(self._on_done)
@@ -65,7 +65,7 @@ class RemoteStore:
     def _on_done(self, call: "asyncio.Future[Any]") -> None:
         self._calls.discard(call)
         if not call.cancelled():
-            call.exception()  # Or asyncio would log a late call's error as unhandled.
+            call.exception()  # Retrieve the error, or asyncio would log it as unhandled.
 
     async def close(self) -> None:
         for call in self._calls:
@@ -76,7 +76,7 @@ class RemoteStore:
 
 @asynccontextmanager
 async def open_remote(url: str, timeout: float) -> AsyncIterator[RemoteStore]:
-    """`timeout` is how many seconds a call waits for its answer."""
+    """Connect to the server. A call waits up to `timeout` seconds for its answer."""
     try:
         pool = BlockingConnectionPool.from_url(
             re.sub("^valkey", "redis", url),
@@ -85,10 +85,10 @@ async def open_remote(url: str, timeout: float) -> AsyncIterator[RemoteStore]:
             timeout=_SOCKET_SECONDS,
             socket_timeout=_SOCKET_SECONDS,
             socket_connect_timeout=_SOCKET_SECONDS,
-            # Once, for a pooled connection that the server has closed in the meantime.
+            # Retry once, since the server may have closed a pooled connection.
             retry=Retry(NoBackoff(), 1, (ConnectionLost,)),
         )
-    except ValueError as error:  # Its message may quote a password.
+    except ValueError as error:  # The error's message may quote a password, so it is not shown.
         raise QdError(
             "cache.url should look like redis://host:6379/0. "
             "The schemes are redis, valkey and unix, and rediss or valkeys for TLS."

@@ -1,4 +1,4 @@
-"""What the pipeline needs from a cache, and the one that lives in a single process."""
+"""The interface of a cache, and an implementation in one process's memory."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ class CacheFault(QdError):
 
 
 class Store(Protocol):
-    """Keys are 16-byte digests.
+    """A cache of vectors and decisions, whose keys are 16-byte digests.
 
     The store that `open_store` gives never raises or stalls: a fault reads as a miss. The shared
     stores behind it raise `CacheFault`.
@@ -28,14 +28,14 @@ class Store(Protocol):
     async def keep_decision(
         self, key: bytes, value: bytes, seconds: float, *, replace: bool = False
     ) -> bytes:
-        """Return the value that now stands. Unless `replace` is set, the first writer wins."""
+        """Store a decision and return the stored one. Without `replace`, the first writer wins."""
         ...
 
 
 class MemoryStore:
     def __init__(self) -> None:
-        self._vectors: TTLCache[bytes, bytes] = TTLCache(50_000)
-        self._decisions: TTLCache[bytes, tuple[float, bytes]] = TTLCache(10_000)
+        self._vectors: TTLCache[bytes, bytes] = TTLCache(size=50_000)
+        self._decisions: TTLCache[bytes, tuple[float, bytes]] = TTLCache(size=10_000)
 
     async def vectors(self, keys: Sequence[bytes]) -> list[bytes | None]:
         return [self._vectors.get(key) for key in keys]

@@ -24,7 +24,7 @@ def engine(
     from qd_middleware.local.engine import local_engine
     from qd_middleware.util.processes import until_interrupted
 
-    load_settings(config, state)  # Nothing in it concerns the engine, but a broken file is named.
+    load_settings(config, state)  # No setting applies here, but a broken file is reported.
     with until_interrupted(), local_engine(port, version, data=data, heap=heap) as running:
         fate = f"Indices are kept in {data}" if data else "Indices go with it (see --data)"
         print(f"OpenSearch {version} is ready at {running.url}")

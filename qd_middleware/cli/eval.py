@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from qd_middleware.evaluation.report import Report
 
 REGRESSION = 3
-"""The exit status of a failed gate, which a CI job can tell from an error's."""
+"""The exit status for a regression, which differs from an error's so that CI can tell them apart.
+"""
 
 
 def eval(
@@ -106,7 +107,7 @@ def eval(
     try:
         _save(report, html, csv, runs)
     finally:
-        _show(report, as_json)  # A file that cannot be written must not cost the results.
+        _show(report, as_json)  # Show the results even if a file could not be written.
     gated = fail_on_regression or tolerance is not None
     if gated and (regressions := report.regressions(tolerance or 0.0)):
         drops = ", ".join(f"{each.system} by {-each.difference:.4f}" for each in regressions)

@@ -9,7 +9,7 @@ import typer
 
 from qd_middleware.util.errors import QdError
 
-# Each names a module in this package, which holds a function or a Typer group of the same name.
+# Each command is a module in this package that holds a function or Typer group of the same name.
 COMMANDS = (
     "demo",
     "engine",
@@ -49,7 +49,7 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 
 def main() -> None:
-    # The matrices here are tiny: BLAS threads would only spin on cores that others need.
+    # The matrices are tiny, so extra BLAS threads would only take CPU from other work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # A query may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="replace")

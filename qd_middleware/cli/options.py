@@ -112,5 +112,5 @@ def run_offline(settings: Settings, job: Callable[["Pipeline"], Awaitable[T]]) -
 
 
 def print_json(value: object) -> None:
-    """NaN and infinity are written as null."""
+    """Print indented JSON. NaN and infinity are written as null."""
     sys.stdout.write(msgspec.json.format(msgspec.json.encode(value)).decode() + "\n")

@@ -14,11 +14,11 @@ class LiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     split_share: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5
     """The share of values in the treatment arm. Raising it moves nobody out of that arm."""
     split_salt: str = ""
-    """Change it to deal the arms afresh for a new test."""
+    """Hashed with the header's value. Change it to reassign the arms for a new test."""
     log: str | None = None
-    """The file to append a line to for each search. It holds what users typed."""
+    """The path of the decision log, which has a line for each search and holds what users typed."""
     log_bodies: bool = True
-    """Whether a line holds the whole search, filters included, for `qd replay`."""
+    """Whether the log holds each whole search, filters included, for `qd replay`."""
     recent_queries: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 50
     """How many hard queries the console lists. With 0, none is kept."""
     console_hosts: tuple[str, ...] = ()

@@ -11,17 +11,17 @@ class ProxySettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     admin: str | None = None
     """Where health, metrics and the console are served: 127.0.0.1:9290, or a free port if taken."""
     workers: Annotated[int, msgspec.Meta(ge=1, le=256)] = 1
-    """Processes that serve requests."""
+    """How many processes serve requests."""
     cert_file: str | None = None
-    """PEM certificate chain. With it, clients connect by https."""
+    """A PEM certificate chain. If it is set, clients connect by https."""
     key_file: str | None = None
-    """Its private key, unless `cert_file` holds that too."""
+    """The certificate's private key, unless `cert_file` holds that too."""
     check: bool = True
     """Refuse to start unless the cluster answers and has the named indices."""
     translate: bool = False
     """Let Elastic's own clients use an OpenSearch cluster."""
     keep_sniffers: bool = True
-    """Tell clients that ask for the nodes' HTTP addresses the proxy's address instead."""
+    """Give the proxy's address to clients that ask for the nodes' HTTP addresses."""
     inspect_bytes: Annotated[int, msgspec.Meta(ge=0)] = 1024 * 1024
     """A search with a larger body is relayed uninspected."""
     relay_seconds: Annotated[float, msgspec.Meta(gt=0)] = 3600

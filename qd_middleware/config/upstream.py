@@ -7,7 +7,7 @@ import msgspec
 
 class UpstreamSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     urls: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] = ("http://127.0.0.1:9200",)
-    """Nodes of one cluster. A URL may end in a path prefix."""
+    """The URLs of one cluster's nodes. A URL may end in a path prefix."""
     ca_file: str | None = None
     """PEM file of the authorities that may sign the nodes' certificates."""
     verify: bool = True

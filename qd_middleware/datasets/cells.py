@@ -1,4 +1,4 @@
-"""Cutting lines into cells, by the quoting that CSV and TSV files really have."""
+"""Splitting lines into cells, with tolerance for the quoting found in real CSV and TSV files."""
 
 import csv
 import re
@@ -21,7 +21,7 @@ csv.field_size_limit(MAX_LINE_LENGTH)
 class Row(NamedTuple):
     line: int
     cells: list[str]
-    """Stripped. Under a header, padded to its width."""
+    """The cells, stripped of spaces. In a file with a header, they are padded to its width."""
 
 
 def rows_of(lines: Lines, delimiter: str) -> Iterator[Row]:
@@ -60,7 +60,7 @@ class _Lookahead:
 
 
 def _tsv_rows(lines: _Lookahead) -> Iterator[tuple[int, list[str]]]:
-    """Most TSV is unquoted, and a query may well open a quote that it never closes."""
+    """Split rows at tabs. Most TSV is unquoted, so a query may open a quote and never close it."""
     width = 0
     for number, line in lines:
         cells = line.split("\t")
@@ -76,7 +76,7 @@ def _tsv_rows(lines: _Lookahead) -> Iterator[tuple[int, list[str]]]:
 
 
 def _continued(line: str, lines: _Lookahead, width: int) -> list[str]:
-    """The row's cells. A quoted one goes on over line breaks if that makes it like the last row."""
+    """Split a row with an open quote. It spans lines only if it then has the last row's width."""
     text = line
     for more in lines.read_ahead(_MAX_TSV_ROW_LINES):
         text += "\n" + more
@@ -91,7 +91,7 @@ def _continued(line: str, lines: _Lookahead, width: int) -> list[str]:
 
 
 def _unquoted(cell: str, all_quoted: bool) -> str:
-    """Quotes that no writer would have needed are the user's own: a phrase."""
+    """Undo CSV quoting. Quotes that a CSV writer would not have added mark a phrase, and stay."""
     quoted = _QUOTED.fullmatch(cell)
     if quoted and (all_quoted or re.search('[",\n]', quoted[1])):
         return quoted[1].replace('""', '"')
@@ -99,7 +99,7 @@ def _unquoted(cell: str, all_quoted: bool) -> str:
 
 
 def _csv_rows(lines: _Lookahead, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """A row whose quoting is broken has no cells, and the lines after its first are read again."""
+    """Split rows as CSV. A row with broken quoting has no cells; reading resumes a line later."""
     for number, line in lines:
         if '"' not in line:
             yield number, line.split(delimiter)

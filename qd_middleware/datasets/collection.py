@@ -20,7 +20,7 @@ class Collection:
     topics: dict[str, str]
     """The text of each judged topic."""
     qrels: Qrels
-    """For the same topics."""
+    """The judgments of those topics."""
     requests: dict[str, Json] = field(default_factory=dict)
     """Each topic's own search, when the judgments came as a `_rank_eval` body."""
     notices: list[str] = field(default_factory=list)
@@ -33,7 +33,7 @@ class Collection:
 
 
 def load_documents(name: Location, corpus: Path | None = None) -> Iterator[Document]:
-    """The documents alone, which need no topics or judgments."""
+    """Read a collection's documents, without its topics or judgments."""
     if corpus:
         return read_documents(corpus)
     if name is None:
@@ -51,7 +51,7 @@ def load_collection(
     split: str = "test",
     topic_field: str | None = None,
 ) -> Collection:
-    """Single files take the place of the collection's own."""
+    """Read a collection. Any file that is given replaces that part of the named collection."""
     judgments = read_qrels(qrels) if qrels else _collection_judgments(name, split)
     if topics:
         texts = read_topics(topics, topic_field)
@@ -85,13 +85,13 @@ def load_collection(
 
 
 def quote_ids(ids: Iterable[str]) -> str:
-    """A few ids, for a message."""
+    """Quote the first few ids, for use in a message."""
     quoted = [f'"{id[:40]}"' for id in ids]
     return ", ".join(quoted[:3]) + (f" and {len(quoted) - 3:,} more" if len(quoted) > 3 else "")
 
 
 def _match(qrels: Qrels, texts: dict[str, str]) -> dict[str, str]:
-    """Quepid names a topic by its text, and spreadsheets drop an id's leading zeros."""
+    """Find each judged topic's text, by its id with or without leading zeros, or by the text."""
     known = {text: text for text in texts.values()}
     known |= {without_leading_zeros(topic): text for topic, text in texts.items()} | texts
     found = {topic: known.get(topic, known.get(without_leading_zeros(topic))) for topic in qrels}

@@ -1,4 +1,4 @@
-"""Delimited tables, as programs and spreadsheets save them."""
+"""Reading CSV and TSV files, as programs and spreadsheets save them."""
 
 import math
 import re
@@ -21,13 +21,13 @@ _SAMPLE_LINES = 50
 class DelimitedFile:
     path: Path
     header: list[str]
-    """Empty when the file has none."""
+    """The column names, or an empty list if the file has no header."""
     rows: Iterator[Row]
-    """Read as they are asked for. Empty rows and repeats of the header are left out."""
+    """The rows, read lazily. Empty rows and repeats of the header are left out."""
     delimiter: str
 
     def column(self, *names: str) -> int | None:
-        """Where the first of these names is, whatever its case, spaces and punctuation."""
+        """Find the column with the first of these names, ignoring case, spaces and punctuation."""
         return find_name(self.header, names)
 
     def number(self, row: Row, column: int) -> float:
@@ -70,7 +70,7 @@ def find_name(names: Iterable[str], wanted: Sequence[str]) -> int | None:
 
 
 def parse_number(text: str, place: str) -> float:
-    """A finite number. A decimal comma is read as a point, unless it could mark thousands."""
+    """Parse a finite number. A comma is a decimal point, unless it could separate thousands."""
     if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
         raise QdError(f'{place}: "{text}" is ambiguous. Write it without a comma.')
     try:
@@ -88,12 +88,12 @@ def _normalised(name: str) -> str:
 
 
 def _delimiter_score(rows: list[Row], delimiter: str) -> float:
-    """How many rows the delimiter cuts to one width. Prose holds commas, but seldom tabs."""
+    """Score a delimiter by the rows it splits to one width. Tabs, rare in prose, count double."""
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     if not widths:
         return 0
     [(width, count)] = widths.most_common(1)
-    # A decimal comma cuts every row of a semicolon file but the header.
+    # Ties go to the wider rows, since decimal commas also split the rows of a semicolon file.
     return count * (2 if delimiter == "\t" else 1) - 1 / width
 
 
@@ -101,7 +101,7 @@ def _header(rows: list[Row], wanted: Sequence[Sequence[str]]) -> Row | None:
     filled = [sum(map(bool, row.cells)) for row in rows]
     for position, row in enumerate(rows):
         if wanted:
-            # One name alone could be data, such as a search for "query".
+            # A single matching name could be data, such as a search for the word "query".
             clear = len(wanted) > 1 or filled[position] > max(filled[:position], default=0)
             found = clear and all(find_name(row.cells, names) is not None for names in wanted)
         else:

@@ -22,7 +22,7 @@ class Document(msgspec.Struct, frozen=True, array_like=True):
     text: str
 
     def source(self) -> Json:
-        """What `qd index` stores: the title leads the text, so that one field holds it all."""
+        """Return the `_source` that `qd index` stores. Its `text` field starts with the title."""
         return {"title": self.title, "text": f"{self.title} {self.text}".strip()}
 
 
@@ -51,7 +51,7 @@ def _file(path: Path) -> Iterator[tuple[str, Document]]:
         return
     for place, record in texts_by_id(path, lines, _ID, (*_TEXT, "title")):
         title = optional(record, ("title",), place) or ""
-        # Beside a title, a text under some other name must not be left out unnoticed.
+        # A third field may be the text under an unknown name, so report it rather than drop it.
         only_title = len(record) == 2 and optional(record, _TEXT, place) is None and title
         text = "" if only_title else required(record, _TEXT, place)
         yield place, Document(identifier(record, _ID, place), title, text)

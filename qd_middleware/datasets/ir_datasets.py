@@ -33,7 +33,7 @@ def judgments(name: str) -> Judgments:
 
 
 def _items(name: str, part: str) -> Iterator[Any]:
-    # Importing it registers hundreds of collections, which takes most of a second.
+    # Importing ir_datasets registers hundreds of collections, which takes most of a second.
     import ir_datasets
 
     try:

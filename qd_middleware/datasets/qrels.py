@@ -28,9 +28,9 @@ _MAX_GRADE = 1000
 @dataclass
 class Judgments:
     qrels: Qrels = field(default_factory=dict)
-    """No topic here is empty: an empty one spoils trec_eval's scores for those after it."""
+    """The grades. No topic is empty, since that spoils trec_eval's scores for later topics."""
     topics: dict[str, str] = field(default_factory=dict)
-    """The texts, in the formats that carry them."""
+    """Each topic's text, if the format has it."""
     requests: dict[str, Json] = field(default_factory=dict)
     """Each topic's own search, from a `_rank_eval` body."""
     rounded: int = 0
@@ -74,7 +74,7 @@ def _add_trec(judgments: Judgments, table: DelimitedFile) -> None:
             continue
         place = f"{table.path}:{row.line}"
         cells = [cell for cell in row.cells if cell]
-        # Three cells are BEIR's columns with no header. Three words are a line cut short.
+        # Three cells are BEIR's format without a header; three words in one are a truncated line.
         separated = len(cells) == 4 or (len(cells) == 3 and len(" ".join(cells).split()) == 3)
         fields = cells if separated else " ".join(cells).split()
         if not separated and (len(fields) != 4 or table.delimiter != "\t"):
@@ -102,7 +102,7 @@ def _add_table(judgments: Judgments, table: DelimitedFile) -> None:
 
 
 def _judge_columns(table: DelimitedFile, taken: tuple[int | None, ...]) -> list[int]:
-    """Quepid's book export has a column for each judge."""
+    """Find the columns of grades in Quepid's book export, which has one for each judge."""
     judges = [column for column, name in enumerate(table.header) if name and column not in taken]
     if not judges:
         raise QdError(f'{table.path}: no column of grades. Name it "rating".')

@@ -1,4 +1,4 @@
-"""Named values, whether the file is JSON or a table."""
+"""Reading records with named fields from either JSON or a delimited file."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ DOCUMENT_ID = ("corpus_id", "doc_id", "document_id", "docno", "pid")
 def texts_by_id(
     path: Path, lines: Lines, ids: Sequence[str], texts: Sequence[str]
 ) -> Iterator[tuple[str, Json]]:
-    """Each record with its place. A table with no header holds an id and a text, in that order."""
+    """Yield each record and its place. A file with no header has an id and a text in each row."""
     first, lines = peek(lines)
     if first.startswith(("{", "[")):
         yield from json_records(path, lines)

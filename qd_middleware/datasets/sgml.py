@@ -14,7 +14,7 @@ _ENTITY = re.compile(r"&#?\w{1,10};")
 
 
 def blocks(path: Path, lines: Lines, tag: str) -> Iterator[tuple[str, str]]:
-    """The place and the content of each `<tag>...</tag>`."""
+    """Yield the place and the content of each `<tag>...</tag>`."""
     edge = re.compile(rf"<(/?){tag}(?:\s[^<>]*+)?>", re.IGNORECASE)
     start = 0
     parts: list[str] = []
@@ -34,7 +34,7 @@ def blocks(path: Path, lines: Lines, tag: str) -> Iterator[tuple[str, str]]:
 
 
 def plain_text(markup: str) -> str:
-    # Only whole entities: html.unescape alone would turn "R&notes" into "R¬es".
+    # Unescape only complete entities: html.unescape alone would turn "R&notes" into "R¬es".
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), _MARKUP.sub(" ", markup))
     return " ".join(text.split())
 

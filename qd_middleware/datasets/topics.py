@@ -65,7 +65,7 @@ def _sgml_topics(path: Path, lines: Lines) -> Iterator[tuple[str, Json]]:
             if not tag[1]:
                 text = sgml.plain_text(block[tag.end() : following.start()])
                 record.setdefault(tag[2].lower(), _LABEL.sub("", text))
-        # The early topics are numbered 051, and their qrels 51.
+        # Early TREC topics have ids such as 051, and their qrels have 51.
         if record.get("num", "").isdigit():
             record["num"] = record["num"].lstrip("0") or "0"
         yield place, record

@@ -1,4 +1,4 @@
-"""From each query's outcomes to the figures of a report."""
+"""Computing a report's figures from the outcomes of its queries."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,6 +9,7 @@ import numpy as np
 
 from qd_middleware.datasets.qrels import Qrels
 from qd_middleware.evaluation.report import (
+    EPSILON,
     Behaviour,
     Comparison,
     Group,
@@ -16,13 +17,12 @@ from qd_middleware.evaluation.report import (
     QueryResult,
     Routing,
 )
-from qd_middleware.evaluation.significance import confidence_interval, holm, paired_t_test
+from qd_middleware.evaluation.significance import ALPHA, confidence_interval, holm, paired_t_test
 
 TOP = 10
 """How many results count as the first page."""
 
-_HARM = 0.1
-_EPSILON = 1e-9
+_HARM = 0.1  # A query that loses more than this counts as harmed.
 
 Queries = Sequence[QueryResult]
 
@@ -33,7 +33,7 @@ def scores(queries: Queries, system: str, measure: str) -> list[float]:
 
 def gains(queries: Queries, system: str, measure: str) -> list[float]:
     pairs = zip(scores(queries, system, measure), scores(queries, "baseline", measure), strict=True)
-    return [after - before if abs(after - before) > _EPSILON else 0.0 for after, before in pairs]
+    return [after - before if abs(after - before) > EPSILON else 0.0 for after, before in pairs]
 
 
 def compare(queries: Queries, systems: Sequence[str], measures: Sequence[str]) -> list[Comparison]:
@@ -49,12 +49,12 @@ def compare(queries: Queries, systems: Sequence[str], measures: Sequence[str]) -
                 difference=fmean(change),
                 relative=fmean(change) / before if before else None,
                 interval=confidence_interval(change),
-                interval_corrected=confidence_interval(change, 0.05 / len(changes)),
+                interval_corrected=confidence_interval(change, ALPHA / len(changes)),
                 p_value=p,
                 p_corrected=corrected,
                 improved=sum(each > 0 for each in change),
                 degraded=sum(each < 0 for each in change),
-                harmed=sum(each < -_HARM - _EPSILON for each in change),
+                harmed=sum(each < -_HARM - EPSILON for each in change),
             )
         )
     return comparisons
@@ -76,19 +76,19 @@ def behaviour(outcomes: Sequence[Outcome], run: Mapping[str, list[str]], qrels: 
 
 
 def by_class(queries: Queries, system: str, measure: str) -> list[Group]:
-    """Hardest first."""
+    """Group the queries by predicted class, hardest first."""
     hardest = _hardest_first(queries, system)
     return _groups(hardest, system, measure, lambda outcome: [outcome.label or "not predicted"])
 
 
 def by_strategy(queries: Queries, system: str, measure: str) -> list[Group]:
-    """A query counts under each strategy of its route."""
+    """Group the queries by strategy. A query counts under each strategy of its route."""
     groups = _groups(queries, system, measure, lambda outcome: outcome.route or ["pass"])
     return sorted(groups, key=lambda group: (group.name == "pass", -group.queries))
 
 
 def reference_routing(queries: Queries, measure: str) -> dict[str, Routing]:
-    """The router beside the rules that it should beat, and the one that it cannot."""
+    """Score the router beside four reference rules: never, random, always and an oracle."""
     never = fmean(scores(queries, "baseline", measure))
     always, routed = (gains(queries, system, measure) for system in ("always", "routed"))
     best = [max(0.0, *pair) for pair in zip(always, routed, strict=True)]
@@ -96,7 +96,7 @@ def reference_routing(queries: Queries, measure: str) -> dict[str, Routing]:
     chance = min(1.0, share / always_share) if always_share else 0.0
     return {
         "never": Routing(0.0, never),
-        # The expectation over every random choice of that share, which needs no seed.
+        # This is the expected score of a random choice of queries, so it needs no seed.
         "random": Routing(chance * always_share, never + chance * fmean(always)),
         "routed": Routing(share, never + fmean(routed)),
         "always": Routing(always_share, never + fmean(always)),
@@ -105,7 +105,7 @@ def reference_routing(queries: Queries, measure: str) -> dict[str, Routing]:
 
 
 def quality_by_share(queries: Queries, measure: str) -> dict[str, list[tuple[float, float]]]:
-    """The mean score as more and more queries get the default rescue, in three orders."""
+    """Trace the mean score against the share rescued, in oracle, predicted and random order."""
     never = fmean(scores(queries, "baseline", measure))
     by_difficulty = gains(_hardest_first(queries, "always"), "always", measure)
 
@@ -121,7 +121,7 @@ def quality_by_share(queries: Queries, measure: str) -> dict[str, list[tuple[flo
 
 
 def predicted(query: QueryResult) -> float | None:
-    """The full prediction if there is one: the router stops early on a clearly easy query."""
+    """Return the predicted difficulty. `always` is preferred, since `routed` may exit early."""
     outcomes = (query.systems.get(system) for system in ("always", "routed"))
     return next((o.difficulty for o in outcomes if o and o.difficulty is not None), None)
 
@@ -131,7 +131,7 @@ def prediction_tau(queries: Queries, measure: str) -> float | None:
     predictions, actual = [predicted(query) for query in known], scores(known, "baseline", measure)
     if len(set(predictions)) < 2 or len(set(actual)) < 2:
         return None
-    from scipy.stats import kendalltau  # It takes a second, which a refusal should not wait for.
+    from scipy.stats import kendalltau  # Imported late, because it takes a second.
 
     return -float(kendalltau(predictions, actual).statistic)
 

@@ -20,8 +20,8 @@ from qd_middleware.http.offline import RetryingTransport
 from qd_middleware.http.upstream import Upstream
 from qd_middleware.util.errors import QdError
 
-# Collections that number their documents from 1 share ids by chance. One relevant document a
-# query, which is common, still leaves fewer unjudged than this.
+# A higher unjudged share suggests the wrong index, whose ids match only by chance. Collections with
+# one relevant document for each query stay below it.
 _SUSPICIOUSLY_UNJUDGED = 0.97
 
 
@@ -41,9 +41,9 @@ async def evaluate(
     transport: Transport | None = None,
     advance: Callable[[int], object] = lambda count: None,
 ) -> Report:
-    """Compare `baseline`, `routed` and any other `systems`; one of those names replaces it.
+    """Compare `baseline`, `routed` and `systems`. A system with either name replaces that one.
 
-    `references` also rescues every query, to place the router among other rules. `snippets`
+    `references` adds a run that rescues every query, for the reference routing rules. `snippets`
     fetches the text that the HTML report shows. `advance` is called for each query answered.
     """
     measures = list(dict.fromkeys(measures)) or list(DEFAULT_MEASURES)

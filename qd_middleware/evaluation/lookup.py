@@ -12,7 +12,7 @@ from qd_middleware.util.errors import QdError
 from qd_middleware.util.json_types import Json
 
 _BATCH = 1000
-_MAX_CHECKED = 20_000
+_MAX_CHECKED = 20_000  # Beyond this many relevant documents, only a sample is looked up.
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,11 @@ class Lookup:
     transport: Transport
     index: str
     id_field: str | None = None
-    """The `_source` field that the judgments name documents by, if it is not `_id`."""
+    """The `_source` field that holds the judged ids, or None if they are `_id`s."""
 
     @property
     def id_source(self) -> list[str] | bool:
-        """The least `_source` that tells which document a hit is."""
+        """The smallest `_source` filter that still identifies a hit."""
         return [self.id_field] if self.id_field else False
 
     def id_of(self, hit: Json) -> str:
@@ -42,7 +42,7 @@ class Lookup:
         return str(value)
 
     async def check(self, qrels: Qrels) -> list[str]:
-        """Refuse judgments of another collection, and give notice of a partial match."""
+        """Raise if the index has no relevant document. Return a notice if it lacks only some."""
         indexed = [self.id_of(hit) for hit in await self._search({"size": 4}, self.id_source)]
         if not indexed:
             raise QdError(f'Index "{self.index}" has no documents. Load it with `qd index`.')
@@ -85,7 +85,7 @@ class Lookup:
 
 
 def complete_hits(reply: Json) -> list[Json]:
-    """A reply's hits. A partial reply would pass for a bad ranking, so it is refused."""
+    """Return a reply's hits. A partial reply would be scored as a bad ranking, so it raises."""
     if reply.get("timed_out") or reply.get("_shards", {}).get("failed"):
         raise QdError("The cluster gave a partial result: a shard failed or timed out.")
     hits: list[Json] = reply.get("hits", {}).get("hits", [])

@@ -1,4 +1,4 @@
-"""Scoring rankings through ir_measures, one value a query."""
+"""Scoring rankings with ir_measures, query by query."""
 
 import ast
 import re
@@ -15,7 +15,7 @@ _MEASURE = re.compile(r"(\w+)\s*(?:\((.*)\))?\s*(?:@(.+))?")
 _PARAMETER = re.compile(r"(\w+)\s*=")
 
 Scores = dict[str, dict[str, float]]
-"""By measure, then by topic."""
+"""Scores by measure, then by topic."""
 
 
 class Scorer:
@@ -24,7 +24,7 @@ class Scorer:
     def __init__(
         self, qrels: Mapping[str, Mapping[str, int]], measures: Sequence[str] = ("nDCG@10",)
     ) -> None:
-        # Some providers want numbers for topics, and no spaces in the ids of documents.
+        # Ids are replaced by numbers, since some ir_measures providers refuse words or spaces.
         self._numbers = {topic: str(n) for n, topic in enumerate(qrels, 1) if qrels[topic]}
         self._codes: dict[str, str] = {}
         coded = {
@@ -32,7 +32,7 @@ class Scorer:
             for topic, number in self._numbers.items()
         }
         self._measures = {name: parse_measure(name) for name in measures}
-        # One evaluator each: sharing one lets a measure's `gains` or `rel` leak into another.
+        # Measures that share an evaluator leak their `gains` or `rel` into one another.
         self._evaluators = {
             name: ir_measures.evaluator([measure], coded)
             for name, measure in self._measures.items()
@@ -48,7 +48,7 @@ class Scorer:
         return {name: self._score(name, run) for name in self._measures}
 
     def aggregate(self, measure: str, values: Iterable[float]) -> float:
-        """The mean; or the sum, for counts such as NumRet."""
+        """Aggregate a measure over queries: the mean, or the sum for a count such as NumRet."""
         aggregator = self._measures[measure].aggregator()
         for value in values:
             aggregator.add(value)
@@ -67,13 +67,13 @@ class Scorer:
 
 
 def strictly_descending(ranking: Iterable[str]) -> dict[str, float]:
-    """Scores that keep the order shown, since trec_eval reorders ties. Repeats are dropped."""
+    """Give each document a distinct score, since trec_eval reorders ties. Repeats are dropped."""
     documents = dict.fromkeys(ranking)
     return {document: float(len(documents) - rank) for rank, document in enumerate(documents)}
 
 
 def read_measure(name: str) -> Any:
-    """As `ir_measures.parse_measure`, which fails on Python 3.14. Raises `ValueError`."""
+    """Parse a measure, or raise `ValueError`. ir_measures's own parser fails on Python 3.14."""
     if not (parts := _MEASURE.fullmatch(name.strip())):
         raise ValueError("expected a name, then perhaps parameters and a cutoff")
     if (kind := ir_measures.measures.registry.get(parts[1])) is None:
@@ -102,5 +102,5 @@ def parse_measure(name: str) -> Any:
 
 
 def depth_needed(measures: Iterable[str], uncut: int = 1000) -> int:
-    """How many hits the measures read."""
+    """Return how many hits the measures read. One with no cutoff reads `uncut`."""
     return max(int(parse_measure(name).params.get("cutoff", uncut)) for name in measures)

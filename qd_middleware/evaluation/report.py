@@ -4,13 +4,15 @@ import msgspec
 
 from qd_middleware.evaluation.significance import Interval
 
+EPSILON = 1e-9  # A smaller difference between scores is a rounding error.
+
 
 class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     """How one system answered one query."""
 
     scores: dict[str, float] = {}
     hits: int = 0
-    """How many came back, up to the depth of the evaluation."""
+    """How many hits came back, up to the depth of the evaluation."""
     difficulty: float | None = None
     label: str | None = msgspec.field(default=None, name="class")
     route: tuple[str, ...] = ()
@@ -34,40 +36,40 @@ class Comparison(msgspec.Struct, frozen=True):
     system: str
     measure: str
     difference: float
-    """The mean, over queries."""
+    """The system's score less the baseline's, averaged over queries."""
     relative: float | None
     interval: Interval | None
-    """95%, for this difference alone."""
+    """The 95% confidence interval of this difference alone."""
     interval_corrected: Interval | None
-    """95%, for all of the report's differences at once (Bonferroni)."""
+    """The interval that holds at 95% for all of the report's differences at once (Bonferroni)."""
     p_value: float
-    """Of a two-sided paired t-test."""
+    """The p-value of a two-sided paired t-test."""
     p_corrected: float
-    """For all of the report's comparisons (Holm)."""
+    """The p-value after Holm's correction for all of the report's comparisons."""
     improved: int
     degraded: int
     harmed: int
-    """Queries that lost more than 0.1."""
+    """How many queries lost more than 0.1."""
 
 
 class Behaviour(msgspec.Struct, frozen=True):
     """What a system did, apart from its scores."""
 
     rescued: float
-    """The share of queries."""
+    """The share of queries that were rescued."""
     zero_hits: int
     unjudged: float | None
     """The share of the top ten results that have no judgment."""
     latency_median_ms: float | None
     latency_p95_ms: float | None
     searches: float | None
-    """The mean number that the cluster ran for one query."""
+    """The mean number of searches that the cluster ran for one query."""
     reasons: dict[str, int]
     """Why the pipeline abstained or fell back."""
 
 
 class Group(msgspec.Struct, frozen=True):
-    """The first measure on some of the queries."""
+    """The results of the queries in one class or strategy, on the first measure."""
 
     system: str
     name: str
@@ -92,19 +94,20 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     index: str
     queries: int
     measures: list[str]
-    """The first one is used wherever there is room for only one."""
+    """The first measure is the one that breakdowns, plots and the regression gate use."""
     systems: dict[str, dict[str, float]]
     """Each system's result, by measure."""
     intervals: dict[str, dict[str, Interval | None]]
-    """95%, for each system's mean over queries."""
+    """The 95% confidence interval of each system's mean, by measure."""
     comparisons: list[Comparison]
     behaviour: dict[str, Behaviour]
     by_class: list[Group]
     by_strategy: list[Group]
     routing: dict[str, Routing]
-    """never, random, routed, always and oracle; empty without references."""
+    """The results of never, random, routed, always and oracle. Empty if references were off."""
     prediction_tau: float | None
-    """Kendall's tau between predicted difficulty and the baseline's shortfall."""
+    """Kendall's tau between predicted difficulty and the baseline's score, with the sign reversed.
+    """
     notices: list[str]
     per_query: list[QueryResult]
     runs: dict[str, dict[str, list[str]]]
@@ -114,7 +117,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     """The start of each document in a top ten, if they were asked for."""
 
     def summary(self) -> dict[str, object]:
-        """All but the bulky parts, as `qd eval --json` prints it."""
+        """Return the report without runs, qrels and snippets, as `qd eval --json` prints it."""
         bulky = ("runs", "qrels", "snippets")
         return {k: v for k, v in msgspec.structs.asdict(self).items() if k not in bulky}
 
@@ -124,4 +127,4 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     def regressions(self, tolerance: float = 0.0) -> list[Comparison]:
         """The systems that fall below the baseline, on the first measure, by more than this."""
         first = (each for each in self.comparisons if each.measure == self.measures[0])
-        return [each for each in first if each.difference < -tolerance - 1e-9]
+        return [each for each in first if each.difference < -tolerance - EPSILON]

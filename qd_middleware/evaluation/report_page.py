@@ -4,6 +4,7 @@ from markupsafe import Markup
 
 from qd_middleware.evaluation import analysis, report_tables
 from qd_middleware.evaluation.report import QueryResult, Report
+from qd_middleware.evaluation.significance import ALPHA
 from qd_middleware.reporting import page, plots
 from qd_middleware.reporting.plots import Mark, Series
 from qd_middleware.reporting.table import figure
@@ -37,12 +38,12 @@ def _headlines(report: Report) -> Markup:
     change = report.comparison("routed", measure)
     before, after = (report.systems[name][measure] for name in ("baseline", "routed"))
     baseline, routed = report.behaviour["baseline"], report.behaviour["routed"]
-    verdict = "significant" if change.p_corrected < 0.05 else "not significant"
+    verdict = "significant" if change.p_corrected < ALPHA else "not significant"
     figures = [
         (
             f"{measure}, routed against baseline",
             figure(change.relative, "+.1%") or f"{change.difference:+.3f}",
-            f"{before:.3f} → {after:.3f}, {verdict} at 0.05",
+            f"{before:.3f} → {after:.3f}, {verdict} at {ALPHA}",
         ),
         (
             "Queries improved / degraded",

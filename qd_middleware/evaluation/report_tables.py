@@ -88,7 +88,7 @@ def all_tables(report: Report) -> list[Table]:
 
 
 def write_per_query(report: Report, path: Path) -> None:
-    """A CSV row for each query and system."""
+    """Write a CSV file with a row for each query and system."""
     facts = ["difficulty", "class", "route", "reason", "rewritten", "hits", "latency_ms"]
     rows = (
         [
@@ -104,13 +104,14 @@ def write_per_query(report: Report, path: Path) -> None:
 
 
 def write_runs(report: Report, folder: Path) -> None:
-    """A TREC run file for each system, and the qrels that they were scored against."""
+    """Write a TREC run file for each system, and the qrels that they were scored against."""
     for name, run in report.runs.items():
         write_atomically(folder / f"{name}.run", format_run(run, name).encode())
     write_atomically(folder / "scored.qrels", format_qrels(report.qrels).encode())
 
 
 def _change(before: float, after: float) -> str:
+    """Format a relative change. Rounding and adding 0.0 keep "no change" from showing as -0.0%."""
     return f"{round(after / before - 1, 9) + 0.0:+.1%}" if before else ""
 
 

@@ -1,4 +1,4 @@
-"""One system answering every judged topic, through the proxy's own pipeline."""
+"""Running a system on every judged topic, through the proxy's own pipeline."""
 
 import re
 import time
@@ -27,7 +27,7 @@ Answers = dict[str, tuple[list[str], Outcome]]
 
 @dataclass
 class Runner:
-    """What every system of one evaluation has in common."""
+    """Runs any number of systems on one collection, with the same depth and default settings."""
 
     settings: Settings
     collection: Collection
@@ -64,7 +64,7 @@ class Runner:
         return answers
 
     async def bodies(self, lookup: Lookup, template: Template | None = None) -> dict[str, Json]:
-        """Each topic's search: from a template if there is one, else its own, else the default."""
+        """Build each topic's search from the template, its `_rank_eval` request, or the default."""
         template = template or self.template
         requests = {} if template else self.collection.requests
         template = template or await choose_template(None, lookup.transport, lookup.index)

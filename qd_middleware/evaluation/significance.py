@@ -6,10 +6,11 @@ import numpy as np
 from scipy import special
 
 Interval = tuple[float, float]
+ALPHA = 0.05  # The significance level of every test and interval.
 
 
-def confidence_interval(values: Sequence[float], alpha: float = 0.05) -> Interval | None:
-    """Student's interval for the mean. One value has none."""
+def confidence_interval(values: Sequence[float], alpha: float = ALPHA) -> Interval | None:
+    """Return Student's t interval for the mean, or None for fewer than two values."""
     if len(values) < 2:
         return None
     mean = float(np.mean(values))
@@ -27,7 +28,7 @@ def paired_t_test(differences: Sequence[float]) -> float:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's step-down correction, in the order given."""
+    """Apply Holm's step-down correction. The results are in the order of the input."""
     corrected = [1.0] * len(p_values)
     floor = 0.0
     for rank, position in enumerate(np.argsort(p_values)):

@@ -15,11 +15,11 @@ _KEYS = ("mode", "config", "state", "template", "index", "run")
 
 @dataclass(frozen=True)
 class System:
-    """One way to answer the queries. What is left as None is the evaluation's own."""
+    """One way to answer the queries. A field that is None takes the evaluation's setting."""
 
     name: str
     mode: str | None = None
-    """As in `X-QD-Mode`."""
+    """A value of the `X-QD-Mode` header."""
     settings: Settings | None = None
     template: Template | None = None
     index: str | None = None

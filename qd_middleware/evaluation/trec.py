@@ -8,7 +8,7 @@ from qd_middleware.datasets.qrels import Qrels
 from qd_middleware.datasets.runs import Run
 from qd_middleware.evaluation.measures import strictly_descending
 
-# trec_eval leaves a topic with no lines out of its mean, unless it is given -c.
+# A topic with no hits gets this placeholder, or trec_eval would leave it out of the mean.
 _NO_HITS = "NO-HITS"
 _BREAKS_A_LINE = re.compile(r"\s|^#")
 
@@ -30,7 +30,7 @@ def format_qrels(qrels: Qrels) -> str:
 
 
 def with_judged_ids(run: Run, qrels: Qrels) -> dict[str, list[str]]:
-    """A run's rankings, under the ids that the judgments have: `format_run`, undone."""
+    """Return a run's rankings with the ids of the judgments, undoing `format_run`'s escapes."""
     judged = {*qrels, *(id for grades in qrels.values() for id in grades)}
     original = {_token(id): id for id in judged} | {id: id for id in judged}
     return {

@@ -14,7 +14,7 @@ _VERSION = "x-opensearch-version"
 
 
 class ClientTransport:
-    """The client's own credentials apply, and never those in the environment."""
+    """Sends with the client's credentials, and never with those in the environment."""
 
     def __init__(self, client: Any) -> None:
         self._elastic = hasattr(client, "perform_request")
@@ -33,7 +33,7 @@ class ClientTransport:
         method, target, body = request.method, request.target, request.body or None
         try:
             result = self._perform(method, target, headers=headers, body=body)
-        except Exception as error:  # Each client has its own errors, and may not be installed.
+        except Exception as error:  # The clients' error classes differ, and are optional.
             if not isinstance(status := getattr(error, "status_code", None), int):
                 raise ClusterUnreachable(f"Cannot reach the cluster: {error}") from error
             return Reply(status, (), msgspec.json.encode(getattr(error, "info", None)))

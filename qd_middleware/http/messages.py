@@ -1,4 +1,4 @@
-"""HTTP messages as the pipeline sees them: whole, and exactly as they were on the wire."""
+"""HTTP messages as the pipeline sees them: fully buffered, and otherwise as they were sent."""
 
 from typing import Protocol
 
@@ -8,7 +8,7 @@ Headers = tuple[tuple[str, str], ...]
 
 
 def header(headers: Headers, name: str) -> str | None:
-    """The first value of a header; `name` is in lower case."""
+    """Return the first value of a header. Give `name` in lower case."""
     for key, value in headers:
         if key.lower() == name:
             return value

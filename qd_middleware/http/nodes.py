@@ -1,4 +1,4 @@
-"""Where a cluster's nodes are, and how they are trusted."""
+"""The addresses and TLS settings of a cluster's nodes."""
 
 import ssl
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ class Node:
     host: str
     port: int
     authority: str
-    """The value of its `Host` header."""
+    """The host and port, as the `Host` header gives them."""
     prefix: str
-    """Put before every request target."""
+    """The path to put before every request target."""
     tls: ssl.SSLContext | None
 
     @property

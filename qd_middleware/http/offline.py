@@ -1,4 +1,4 @@
-"""How the offline commands reach a cluster: with their own credentials, and with patience."""
+"""How offline commands reach a cluster: with credentials from the environment, and retries."""
 
 import base64
 import os
@@ -40,7 +40,7 @@ def credentials() -> Headers:
 
 
 class RetryingTransport:
-    """A `Transport` that asks a busy cluster again. For searches only: it resends."""
+    """A `Transport` that retries when the cluster is busy. It resends, so use it only for reads."""
 
     def __init__(self, transport: Transport, attempts: int = 7, first_wait: float = 0.25) -> None:
         self._transport = transport
@@ -73,7 +73,7 @@ def checked(reply: Reply) -> Json:
 
 
 def refusal(status: int, body: Any) -> QdError:
-    """An error reply in one line. It also suits an `ApiError`'s `status_code` and `body`."""
+    """Describe an error reply, or an `ApiError`'s `status_code` and `body`, in one line."""
     if status == 401:
         return QdError(
             "The cluster wants valid credentials (401). "
@@ -98,7 +98,7 @@ def refusal(status: int, body: Any) -> QdError:
 
 def client(settings: UpstreamSettings) -> "Elasticsearch":
     """Elastic's own client, for its bulk and scan helpers. It works on OpenSearch too."""
-    # Imported here: it takes half a second, and most commands never need it.
+    # The client takes half a second to import, and most commands never need it.
     from elastic_transport import HttpHeaders, NodeConfig, Urllib3HttpNode
     from elasticsearch import Elasticsearch
 

@@ -1,7 +1,7 @@
-"""What lets Elastic's own clients talk to OpenSearch.
+"""Header translation that lets Elastic's own clients talk to OpenSearch.
 
-They send vendor media types, to which OpenSearch answers 406, and they refuse a reply that lacks
-the product header. Elasticsearch accepts the plain types too, so the translation suits both.
+Those clients send vendor media types, to which OpenSearch answers 406, and refuse a reply that
+lacks the product header. Elasticsearch accepts plain types too, so this suits both engines.
 """
 
 import re

@@ -26,9 +26,9 @@ from qd_middleware.util.errors import ClusterTimeout, ClusterUnreachable, QdErro
 
 log = logging.getLogger(__name__)
 
-# Below the 60 s after which load balancers commonly drop a quiet connection, without a word.
+# Load balancers often drop an idle connection silently after 60 s, so ours expire sooner.
 _IDLE_SECONDS = 30
-_MAX_IDLE = 256
+_MAX_IDLE = 256  # Idle connections kept for each node.
 _MAX_BACKOFF_SECONDS = 30
 _UNSENDABLE = re.compile(r"[^\t\x20-\x7e\x80-\xff]")
 
@@ -42,7 +42,7 @@ class _Pool:
     node: Node
     idle: list["NodeConnection"] = field(default_factory=list)
     backoff: float = 0
-    """How long the node is avoided after its latest failure; zero while it is well."""
+    """Seconds for which the node is avoided after its latest failure; zero while it is healthy."""
     avoid_until: float = 0
 
     def reuse(self) -> "NodeConnection | None":
@@ -77,7 +77,7 @@ class NodeConnection(Connection):
         self._idle_since = 0.0
 
     def begin_request(self, request: Message, send_interim: SendInterim | None = None) -> None:
-        """The node's own name is the `Host`, unless the request has one.
+        """Start a request. Its `Host` is the node's name, unless the request sets one.
 
         Interim replies, such as 100 Continue, go to `send_interim` and not to `arrived`.
         """
@@ -91,7 +91,7 @@ class NodeConnection(Connection):
         self.begin(line, headers, request.length, request.chunked)
 
     def release(self) -> None:
-        """Keep the connection if its exchange is over. Else close it, which cancels a search."""
+        """Return the connection to its pool, or close it if a reply is due, to cancel a search."""
         reply, pool, self._send_interim = self._reply, self._pool, None
         if reply and pool.backoff:
             pool.note_success()
@@ -171,7 +171,7 @@ class Upstream:
             connection.release()
 
     def idle_connection(self) -> NodeConnection | None:
-        """As `connect`, if the node whose turn it is has a connection open and idle."""
+        """Return an idle connection to the next node in turn, if there is one, without waiting."""
         pool = self._pools[0]
         if pool.backoff or not (connection := pool.reuse()):
             return None
@@ -181,12 +181,12 @@ class Upstream:
     async def connect(self) -> NodeConnection:
         """A connection to the next live node in turn. The caller must `release` it."""
         now = time.monotonic()
-        # Resting nodes go last, not away: when all rest, the first one back is used at once.
+        # Failed nodes are tried last rather than skipped, so the first to recover is used at once.
         pools = sorted(self._pools, key=lambda pool: pool.avoid_until > now)
         self._pools.rotate(-1 - self._pools.index(pools[0]))
         problems = []
         for pool in pools:
-            # One request tries a node that has rested; the others go on avoiding it meanwhile.
+            # Only this request tries a node whose backoff has ended; the others still avoid it.
             pool.avoid_until = now + pool.backoff if pool.backoff else 0
             try:
                 return pool.reuse() or await self._open(pool)

@@ -15,9 +15,9 @@ import msgspec
 from qd_middleware.http.messages import Headers
 
 MAX_HEAD_BYTES = 256 * 1024
-_READ_AHEAD = 256 * 1024
+_READ_AHEAD = 256 * 1024  # Reading pauses when this many bytes wait to be taken.
 
-# These describe one connection, and are written afresh for the next (RFC 9110, section 7.6.1).
+# Hop-by-hop headers describe one connection, so they are not relayed (RFC 9110, section 7.6.1).
 _HOP_BY_HOP = frozenset(
     b"connection content-length host keep-alive proxy-authenticate proxy-authorization"
     b" proxy-connection te trailer transfer-encoding upgrade".split()
@@ -47,7 +47,7 @@ class Message(msgspec.Struct, gc=False):
 
 
 class Connection(asyncio.Protocol):
-    """Reads no faster than its owner takes, and writes no faster than its peer reads."""
+    """A connection with flow control: a slow reader on either side slows the writer."""
 
     _parser: httptools.HttpRequestParser | httptools.HttpResponseParser
 
@@ -57,7 +57,7 @@ class Connection(asyncio.Protocol):
         self._loop = asyncio.get_running_loop()
         self._failure: Exception | None = None
         self.arrived: deque[Message] = deque()
-        """Messages whose headers are in. While there is none, await `receive`."""
+        """The messages whose headers have arrived. While it is empty, await `receive`."""
         self._incoming: Message | None = None
         self._fields: list[tuple[str, str]] = []
         self._hop_headers: dict[bytes, bytes] = {}
@@ -73,7 +73,7 @@ class Connection(asyncio.Protocol):
     # Reading
 
     async def buffer_body(self, message: Message, limit: float = math.inf) -> bool:
-        """Wait for the whole body. False, with nothing lost, if it is over `limit` bytes."""
+        """Wait for the whole body. If it exceeds `limit`, return False and keep what arrived."""
         size = counted = 0
         while True:
             size += sum(map(len, message.chunks[counted:]))
@@ -93,7 +93,7 @@ class Connection(asyncio.Protocol):
         return data
 
     async def pipe(self, message: Message, sink: "Connection | None") -> None:
-        """Copy the rest of a body, after a first `take`. Without a sink, discard it."""
+        """Copy the rest of a body to `sink` after a first `take`. Without a sink, discard it."""
         while message.chunks or not message.complete:
             if sink:
                 await sink.drain()
@@ -104,7 +104,7 @@ class Connection(asyncio.Protocol):
                 sink.write(data, message.complete)
 
     def receive(self) -> asyncio.Future[None]:
-        """Done when more bytes have been parsed, or when the next call would raise."""
+        """Return a future that is done when more bytes have been parsed or the connection fails."""
         if self._failure:
             raise self._failure
         if self._buffered > _READ_AHEAD:
@@ -124,7 +124,7 @@ class Connection(asyncio.Protocol):
         if (reader := self._reader) and not reader.done():
             reader.set_result(None)
 
-    # One alarm that is moved only when it rings costs far less than a timer for each read.
+    # All reads share one timer, reset only when it fires. A timer for each read costs far more.
 
     def _set_timer(self) -> None:
         if self._timer:
@@ -144,7 +144,7 @@ class Connection(asyncio.Protocol):
     # Writing
 
     def begin(self, head: str, headers: Headers, length: int | None, chunked: bool) -> None:
-        """Start a message with its first line. It leaves in one packet with the first `write`."""
+        """Start a message. Its head is held back, to share a packet with the first `write`."""
         if chunked:
             last_lines = "Transfer-Encoding: chunked\r\n\r\n"
         else:
@@ -180,17 +180,17 @@ class Connection(asyncio.Protocol):
         self._wake()
 
     def close(self) -> None:
-        """Close once what was written has left."""
+        """Close the connection after the buffered data has been sent."""
         self._transport.close()
 
     def abort(self) -> None:
         self._transport.abort()
 
     def _error_for(self, cause: Exception) -> Exception:
-        """The error that this connection's owner gets for a cause."""
+        """Return the error to raise for a low-level failure. Subclasses add their context."""
         return cause
 
-    # The event loop's calls
+    # Callbacks from the event loop
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -223,14 +223,14 @@ class Connection(asyncio.Protocol):
     def resume_writing(self) -> None:
         self._writable.set()
 
-    # The parser's calls
+    # Callbacks from the parser
 
     def _parse(self, data: bytes) -> None:
         self._parser.feed_data(data)
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if self._incoming:
-            return  # A trailer, which must never be taken for a header.
+            return  # A field after the head is a trailer, and must not become a header.
         key = name.lower()
         if key in _HOP_BY_HOP:
             self._hop_headers[key] = value

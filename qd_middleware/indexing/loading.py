@@ -26,7 +26,7 @@ class Indexed(msgspec.Struct, frozen=True):
     index: str
     documents: int
     repeated: int
-    """Documents that replaced an earlier one with the same id."""
+    """How many documents replaced an earlier one with the same id."""
 
 
 def index_documents(
@@ -63,7 +63,7 @@ def index_documents(
 
 @contextmanager
 def _spooled(documents: Iterable[Document]) -> Iterator[Iterator[Document]]:
-    """Meet any fault in the files before the old index goes. A pipe can be read only once."""
+    """Copy the documents to a temporary file, so that bad input is found before any deletion."""
     with tempfile.TemporaryFile() as spool:
         spool.writelines(msgspec.json.encode(document) + b"\n" for document in documents)
         spool.seek(0)
@@ -111,6 +111,6 @@ def _worth_retrying(error: BaseException) -> bool:
     reraise=True,
 )
 def _send(cluster: Elasticsearch, index: str, batch: list[Document]) -> None:
-    """Safe to repeat, since every document has its id."""
+    """Index one batch. Retrying is safe, since every document has an explicit id."""
     actions = ({"_id": document.id, "_source": document.source()} for document in batch)
     helpers.bulk(cluster, actions, index=index, chunk_size=_BATCH, max_chunk_bytes=10_000_000)

@@ -42,11 +42,12 @@ from qd_middleware.util.progress import counting, working
 SAMPLE = Path(__file__).parents[1] / "data" / "sample"
 INDEX = "demo"
 
-# An engine that has only just started is many times slower than a warm one.
+# The deadline is long, because an engine that has just started is many times slower than usual.
 _DEADLINE_MS = 5000
 _SETTINGS_VARIABLE = "QD_DEMO_SETTINGS"
 _SHOWN_HITS = 5
-_MAX_QUERIES = 100
+_WIDTH = 37  # Two columns of hits fit a terminal of 80 characters.
+_MAX_QUERIES = 100  # How many of the collection's queries to calibrate on and to try.
 _MEASURE = "nDCG@10"
 
 
@@ -79,7 +80,7 @@ class Comparison:
 
 
 def run_demo(settings: Settings, name: str | None, split: str) -> None:
-    """Block until interrupted. The demo has an engine of its own, whatever the settings name."""
+    """Run until interrupted. The demo starts its own engine, whatever the settings name."""
     collection = load_collection(name or SAMPLE, split=split)
     documents = collection.documents()
     with local_engine() as engine:
@@ -115,7 +116,7 @@ def _curl(url: str, text: str) -> str:
 
 @contextmanager
 def _proxy(settings: Settings) -> Iterator[tuple[str, str]]:
-    """The proxy's and the console's URL. It forks its workers, so it needs a fresh process."""
+    """Run the proxy and yield its URL and the console's. It forks, so it needs a fresh process."""
     ports = ProxySettings(f"127.0.0.1:{free_port(9210)}", f"127.0.0.1:{free_port(9290)}")
     given = msgspec.json.encode(replace(settings, proxy=ports, live=LiveSettings())).decode()
     command = [sys.executable, "-P", "-m", __name__]
@@ -137,10 +138,10 @@ def _serve() -> None:
 
 
 async def _calibrate(settings: Settings, collection: Collection) -> None:
-    """As `qd calibrate --queries` does: from the texts, without their judgments."""
+    """Calibrate on the topics' texts, without their judgments, as `qd calibrate --queries` does."""
     texts = list(islice(collection.topics.values(), _MAX_QUERIES))
     async with open_offline(settings) as pipeline:
-        # An earlier demo may have left one, of another collection.
+        # An earlier demo may have left the calibration of another collection.
         pipeline.profiles.path(INDEX, Calibration).unlink(missing_ok=True)
         if len(texts) >= FEWEST_QUERIES:
             with counting("Calibrating", len(texts)) as advance:
@@ -198,12 +199,13 @@ def _table(comparison: Comparison, collection: Collection) -> Table:
     topics = (topic for topic, text in collection.topics.items() if text == example.text)
     grades = collection.qrels[next(topics)]
 
+    def line(hit: Json) -> str:
+        mark = "✓" if grades.get(hit["_id"], 0) > 0 else " "
+        return f"{mark} {hit['_source'].get('title') or hit['_source'].get('text', '')}"
+
     def lines(hits: Sequence[Json]) -> list[str]:
-        return [
-            ("✓ " if grades.get(hit["_id"], 0) > 0 else "  ")
-            + (hit["_source"].get("title") or hit["_source"].get("text", ""))[:35].ljust(35)
-            for hit in hits[:_SHOWN_HITS]
-        ] or ["  (no hits)".ljust(37)]
+        shown = [line(hit) for hit in hits[:_SHOWN_HITS]] or ["  (no hits)"]
+        return [each[:_WIDTH].ljust(_WIDTH) for each in shown]
 
     rows = list(zip_longest(lines(comparison.before), lines(comparison.after), fillvalue=""))
     asked = "".join(f" ({name}: {value})" for name, value in example.headers)

@@ -39,7 +39,7 @@ def _is_numeral(token: Token) -> bool:
 
 
 def _is_proper_noun(token: Token) -> bool:
-    """The paper, too, goes by both the tagger and capital letters."""
+    """Decide by both the tagger and capital letters, as the paper does."""
     if _is_acronym(token) or _is_numeral(token) or token.pos in _CLOSED_CLASSES:
         return False
     if token.text[0].isupper():
@@ -58,13 +58,13 @@ def _is_unknown(token: Token) -> bool:
 
 
 def _polysemy(token: Token) -> int:
-    """WordNet has no function words: its senses of "in" are the inch, indium and the like."""
+    """Count a word's senses. A function word has one: WordNet's "in" is the inch or indium."""
     if token.pos in _CLOSED_CLASSES and token.text.lower() in STOP_WORDS:
         return 1
     return wordnet.senses(token.text) or 1
 
 
-# Each of these is averaged over the words.
+# Each of these features is computed for a word, then averaged over the words.
 _PER_WORD: dict[str, Callable[[Token], float]] = {
     "length": lambda token: len(token.text),
     "morph": lambda token: len(morphology.morphemes(token.text)),
@@ -96,6 +96,6 @@ def analyze(text: str) -> dict[str, float]:
 
 
 def synonym_counts(text: str) -> dict[str, float]:
-    """SynSet as Mothe, Laporte and Chifu (2019) have it: synonyms per word, not senses."""
+    """Compute the SynSet of Mothe, Laporte and Chifu (2019): synonyms per word, not senses."""
     counts = [len(wordnet.synonyms(word)) for word in content_words(text)] or [0]
     return {"synset_max": float(max(counts)), "synset_mean": fmean(counts)}

@@ -1,7 +1,7 @@
-"""What the proxy has been doing, counted by each worker and summed over all of them.
+"""The proxy's counters and recent queries, kept by each worker and summed over all of them.
 
-A worker counts in plain dictionaries, which needs no lock, and now and then writes them to a
-file of its own. The files of workers that have gone stay, so that no counter ever falls.
+A worker counts in plain dictionaries, which needs no lock, and regularly writes them to its own
+file. The files of workers that have exited are kept, so that no counter ever falls.
 """
 
 import time
@@ -21,11 +21,11 @@ from qd_middleware.routing.decision import Decision
 LATENCY_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0)
 DIFFICULTY_BUCKETS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 
-_HARD = 0.5
+_HARD = 0.5  # The lowest difficulty that the console lists as hard.
 _MAX_TEXT_LENGTH = 1000
 
 Key = tuple[str | int, ...]
-"""A metric's name, then its labels' values; for a histogram, then a bucket's number or "sum"."""
+"""A metric's name and its label values. A histogram adds a bucket's number, or "sum"."""
 
 
 class RecentQuery(msgspec.Struct, frozen=True):
@@ -47,7 +47,7 @@ class Activity:
         self.counts: defaultdict[Key, float] = defaultdict(float)
         self._recent: deque[RecentQuery] = deque(maxlen=settings.live.recent_queries)
         self._file = shared and shared / f"{uuid.uuid4().hex}.activity"
-        # Callers choose the index expression, so the label is the setting that it falls under.
+        # Label by the matching `[index]` entry, since callers' index expressions are unbounded.
         self._entry_for = lru_cache(maxsize=1024)(settings.entry_for)
 
     def record(self, decision: Decision, arm: str) -> None:
@@ -75,14 +75,14 @@ class Activity:
     def publish(self) -> None:
         """Let the other workers see this one's counts."""
         if self._file:
-            # No fsync, unlike `write_atomically`: this is on the event loop, and dies with the run.
+            # This runs on the event loop and the file is temporary, so it skips fsync.
             with suppress(OSError):
                 temporary = self._file.with_suffix(".draft")
                 temporary.write_bytes(msgspec.json.encode(self._snapshot()))
                 temporary.replace(self._file)
 
     def of_all_workers(self) -> Snapshot:
-        # Publishing first keeps the next scrape, which another worker may answer, from being lower.
+        # Publish first, so that another worker cannot answer the next scrape with lower counts.
         self.publish()
         snapshots = [self._snapshot()]
         for file in self._file.parent.glob("*.activity") if self._file else ():

@@ -1,4 +1,4 @@
-"""The admin port: probes, metrics and the console, closed to other pages in the same browser."""
+"""The admin port: probes, metrics and the console, with protection against other web pages."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
@@ -72,7 +72,7 @@ async def _cluster_status(live: LivePipeline) -> str:
 
 
 def _wrong_host(request: web.Request, allowed: Collection[str]) -> str | None:
-    """A page can point its own name at this address (DNS rebinding), but not change `Host`."""
+    """Check `Host` against DNS rebinding, in which a web page points its own name at this port."""
     try:
         host = request.url.host or ""
     except ValueError:
@@ -80,7 +80,7 @@ def _wrong_host(request: web.Request, allowed: Collection[str]) -> str | None:
     local = _is_loopback(request.remote or "")
     if host in allowed or (local and _is_loopback(host)):
         return None
-    # Monitoring comes under any service name. Only a browser always sends Accept-Language.
+    # Monitoring may use any host name. Unlike a browser, it sends no Accept-Language.
     by_machine = not local and "Accept-Language" not in request.headers
     if request.path in _MONITORING_PATHS and (by_machine or _is_address(host)):
         return None

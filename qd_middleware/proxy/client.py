@@ -19,7 +19,7 @@ _LINGER_SECONDS = 5
 
 
 def error_reply(status: int, kind: str, reason: str) -> Reply:
-    """An error of the proxy's own, in the shape that clients expect from Elasticsearch."""
+    """Build one of the proxy's own errors, in the shape that clients expect from Elasticsearch."""
     cause = {"type": kind, "reason": reason}
     body = msgspec.json.encode({"error": {"root_cause": [cause], **cause}, "status": status})
     return Reply(status, (("Content-Type", "application/json; charset=UTF-8"),), body)
@@ -42,9 +42,9 @@ class ClientConnection(Connection):
         self._request: Message | None = None
         self._target = self._raw_target = self._without_upgrade = b""
         self.replying = False
-        """The reply to the current request has begun, so no other can be sent."""
+        """Whether the reply to the current request has begun, so that no other can be sent."""
         self.closing = False
-        """The next reply is the last."""
+        """Whether to close the connection after the next reply."""
 
     @property
     def idle(self) -> bool:
@@ -85,7 +85,7 @@ class ClientConnection(Connection):
             while True:
                 self._request, self.replying = None, False
                 while not self.arrived:
-                    # As the engines do, keep a quiet connection: closing it would race the client.
+                    # An idle connection never times out, since a request could be on its way.
                     self.timeout = self._request_timeout if self._head_bytes else math.inf
                     await self.receive()
                 self.timeout = self._request_timeout
@@ -106,7 +106,7 @@ class ClientConnection(Connection):
             self.close()
 
     async def _linger(self, request: Message) -> None:
-        """Closing on unread bytes resets the connection, and the client could lose its reply."""
+        """Discard the rest of a body. Closing with it unread could reset and lose the reply."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self.pipe(request, None), _LINGER_SECONDS)
 
@@ -122,8 +122,8 @@ class ClientConnection(Connection):
 
     def _parse(self, data: bytes) -> None:
         if not (data.isascii() or self._incoming or self._target):
-            # curl sends `?q=café` unescaped. The engines take that and llhttp does not, so the
-            # parser sees a masked line, and the real target is relayed.
+            # curl sends `?q=café` unescaped. The engines accept that and llhttp does not, so the
+            # parser is given a masked request line, and the real target is relayed.
             line, end, rest = data.partition(b"\r\n")
             if end and line.count(b" ") == 2:
                 self._raw_target = line.split(b" ")[1]

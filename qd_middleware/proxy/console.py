@@ -30,7 +30,7 @@ class _ExplainRequest(msgspec.Struct):
 
 
 def console_routes(live: LivePipeline) -> list[web.RouteDef]:
-    # An explanation has no deadline, so several at once would take the cores from live rescues.
+    # Explanations have no deadline, so several at once would starve live rescues of CPU.
     one_at_a_time = asyncio.Lock()
 
     async def show(request: web.Request) -> web.Response:
@@ -41,7 +41,7 @@ def console_routes(live: LivePipeline) -> list[web.RouteDef]:
         return _json(_overview(live))
 
     async def answer(request: web.Request) -> web.Response:
-        # A form on another site cannot send this type.
+        # A form on another site cannot send this content type, so the check stops forged requests.
         if request.content_type != "application/json":
             return _json({"error": "Send JSON."}, 415)
         try:
@@ -84,7 +84,7 @@ def _overview(live: LivePipeline) -> Json:
 
 
 class _OperatorTransport:
-    """Sends with the browser's credentials and never the environment's. A 401 makes it ask."""
+    """Sends with the browser's credentials, never the environment's. On a 401 the browser asks."""
 
     def __init__(self, transport: Transport, authorization: str | None) -> None:
         self._transport = transport

@@ -1,4 +1,4 @@
-"""The decision log: a line of JSON for each search, written away from the requests' path."""
+"""The decision log: a line of JSON for each search, written in the background."""
 
 import asyncio
 import fcntl
@@ -24,13 +24,13 @@ log = logging.getLogger(__name__)
 
 VERSION = 1
 NOT_NAMED = "index_not_named"
-"""The reason of a batch's item on some other index, which is none of the proxy's business."""
+"""The reason given to a batch's item on an index that is not rescued. It is not logged."""
 
 _FLUSH_SECONDS = 0.1
 _MAX_QUEUED_BYTES = 16_000_000
-_BYTES_PER_EVENT = 2000
+_BYTES_PER_EVENT = 2000  # An estimate of a queued event's size, apart from its body.
 _MAX_BODY_LENGTH = 100_000
-# Any other parameter may be a gateway's key. `scroll` is here so that a replay knows a cursor.
+# Only these URL parameters are logged, since another could hold a gateway's key.
 _PARAMETERS = """
     analyze_wildcard analyzer default_operator df from lenient q routing scroll search_type size
     sort track_total_hits
@@ -71,7 +71,7 @@ class Event(NamedTuple):
 
 
 class DecisionLog:
-    """Lines that a slow or full disk cannot take are dropped, and reported to `lost`."""
+    """Appends in a thread. Lines that a slow or full disk cannot take are reported to `lost`."""
 
     def __init__(self, path: Path, bodies: bool, lost: Callable[[int], None]) -> None:
         try:
@@ -118,7 +118,7 @@ class DecisionLog:
 
 
 def _append(path: Path, lines: bytes) -> None:
-    """All of the lines or none. Opening the file each time is what lets it be rotated."""
+    """Append all of the lines or none. The file is opened each time, so that it can be rotated."""
     descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -162,7 +162,7 @@ def _entries(event: Event, bodies: bool) -> Iterator[Entry]:
 
 
 def _searches(event: Event) -> list[Request | None]:
-    """The request behind each decision, where there is a single one."""
+    """Return the search that each decision was about, or None where a batch cannot be split."""
     items = msearch.split(event.request)
     if isinstance(items, list) and len(items) == len(event.decisions):
         return [item if isinstance(item, Request) else None for item in items]
@@ -182,5 +182,5 @@ def _content(search: Request) -> tuple[str, str | None]:
 
 
 def encodable(text: str | None) -> str | None:
-    """Without lone surrogates, which a request may hold and JSON in UTF-8 may not."""
+    """Replace lone surrogates, which a request may hold but UTF-8 cannot encode."""
     return text and text.encode(errors="replace").decode()

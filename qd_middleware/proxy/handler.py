@@ -1,4 +1,4 @@
-"""What becomes of a request: it is inspected, relayed, or answered with an error of our own."""
+"""Handling one request: inspecting it, relaying it, or answering with the proxy's own error."""
 
 import logging
 
@@ -16,7 +16,7 @@ from qd_middleware.util.errors import ClusterTimeout, ClusterUnreachable
 
 log = logging.getLogger(__name__)
 
-# The details name the nodes, so they go to the log and not to callers.
+# These replies omit the details, which name the nodes and go to the log instead.
 _UNREACHABLE = error_reply(
     502, "qd_upstream_unreachable", "The proxy could not get a reply from the cluster."
 )
@@ -54,7 +54,7 @@ class Handler:
             self._live.relayed(await relay(client, request, node, rewrite))
         except ClusterUnreachable as error:
             if client.replying:
-                client.abort()  # The only way left to say that the reply is not whole.
+                client.abort()  # Only a broken connection can show that the reply is cut short.
                 return
             reply = _TIMEOUT if isinstance(error, ClusterTimeout) else _UNREACHABLE
             client.send_reply(reply)

@@ -1,4 +1,4 @@
-"""The sockets that all workers share, opened once so that a fault is reported once."""
+"""The listening sockets. The supervisor opens them once, and all workers share them."""
 
 import errno
 import os
@@ -42,7 +42,7 @@ class Listeners:
 def open_listeners(settings: ProxySettings) -> Listeners:
     tls = _tls_context(settings)
     proxy = _bind(settings.listen, "--listen")
-    # Quiet connections are kept for ever, so let TCP find those whose client has vanished.
+    # Idle connections never time out, so TCP keep-alive must find clients that have vanished.
     proxy.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     try:
         admin = _bind(settings.admin or _DEFAULT_ADMIN, "--admin")

@@ -17,7 +17,7 @@ from qd_middleware.routing.decision import Decision
 
 log = logging.getLogger(__name__)
 
-_MAX_SHADOWS = 32
+_MAX_SHADOWS = 32  # How many shadow decisions one worker may have in progress.
 _PUBLISH_SECONDS = 1.0
 _SHADOW_HEADERS = (("X-QD-Route", "pass"), ("X-QD-Arm", "shadow"))
 
@@ -55,7 +55,7 @@ class LivePipeline:
         await asyncio.gather(*self._shadows)
 
     def _arm(self, headers: Headers) -> tuple[str, str | None]:
-        """The arm, and a hash that stands for the header's value in the log."""
+        """Return the request's A/B arm, and a hash that replaces the header's value in the log."""
         if (header(headers, "x-qd-mode") or "auto").strip().lower() != "auto":
             return "override", None
         if not (value := header(headers, self._split_header)):
@@ -101,7 +101,7 @@ class LivePipeline:
 
 @asynccontextmanager
 async def open_live(pipeline: Pipeline, shared: Path | None = None) -> AsyncIterator[LivePipeline]:
-    """`shared` is a folder through which the workers of one proxy add up their counts."""
+    """Wrap a pipeline for live traffic. Workers add up their counts through the folder `shared`."""
     settings = pipeline.settings.live
     activity = Activity(pipeline.settings, shared)
 

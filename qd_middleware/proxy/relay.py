@@ -18,7 +18,7 @@ async def relay(
     node: NodeConnection,
     rewrite: HeaderRewrite | None,
 ) -> int:
-    """Return the reply's status. `rewrite` makes the headers for the client from the node's."""
+    """Relay one exchange and return its status. `rewrite` changes the reply's headers."""
     upload = None
     try:
         node.begin_request(request, client.send_interim)
@@ -45,6 +45,6 @@ async def _upload(client: ClientConnection, request: Message, node: NodeConnecti
     try:
         await client.pipe(request, node)
     except ClusterUnreachable:
-        pass  # The wait for the reply meets the same fault, unless a reply came first.
+        pass  # `relay` meets the same error, unless the node has already replied.
     except Exception as clients_fault:
         node.fail(clients_fault)

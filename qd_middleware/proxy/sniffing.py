@@ -8,7 +8,7 @@ from qd_middleware.http.messages import Reply
 from qd_middleware.http.wire import Message
 from qd_middleware.util.json_types import Json
 
-# What the official clients ask. A plain `GET /_nodes` is an operator's, and stays true.
+# This matches the clients' sniffing requests. An operator's plain `GET /_nodes` is left unchanged.
 _SNIFF = re.compile(r"/_nodes/([^/?]+/)?([^/?]*(,|%2[Cc]))?http((,|%2[Cc])[^/?]*)?/?(\?|$)")
 
 
@@ -19,7 +19,7 @@ def is_sniff(request: Message) -> bool:
 
 
 def with_proxy_address(host: str, secure: bool, reply: Reply) -> Reply:
-    """The reply, with each node published at `host`: the name by which the client reached us."""
+    """Replace each node's published address with `host`, by which the client reached the proxy."""
     address = host if re.search(r":\d+$", host) else f"{host}:{443 if secure else 80}"
     try:
         info = msgspec.json.decode(reply.body, type=Json)

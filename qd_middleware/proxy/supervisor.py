@@ -98,7 +98,7 @@ def _restart_dead_workers(
             workers.remove(worker)
             pid, status = worker.process.pid, worker.process.exitcode
             log.warning("Worker %s ended with status %s. Starting another.", pid, status)
-            # LMDB trusts the lengths in its pages, so a damaged one would kill each worker in turn.
+            # A corrupt LMDB page raises SIGBUS, and would kill each new worker in turn.
             if status == -signal.SIGBUS and (aside := quarantine(state)):
                 log.warning("The cache may be damaged, and is now in %s. Run `qd warm`.", aside)
             try:
@@ -109,7 +109,7 @@ def _restart_dead_workers(
 
 
 def _stop(workers: list[_Worker], seconds: float) -> None:
-    """A second interrupt cuts the wait short."""
+    """Let the workers drain for `seconds`, then kill them. A second interrupt ends the wait."""
     running = [worker.process for worker in workers if worker.process.is_alive()]
     deadline = time.monotonic() + seconds
     try:
@@ -124,7 +124,7 @@ def _stop(workers: list[_Worker], seconds: float) -> None:
 
 
 def _run(settings: Settings, listeners: Listeners, shared: Path, report: Connection) -> None:
-    # A terminal signals the whole group, but the order of stopping is the supervisor's.
+    # A terminal signals the whole process group, but only the supervisor may stop a worker.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -134,15 +134,15 @@ def _run(settings: Settings, listeners: Listeners, shared: Path, report: Connect
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
 
         def ready(notices: list[str]) -> None:
-            # Until now there was nothing to drain, and either signal could end the process.
+            # Before this point there is nothing to drain, so either signal just ends the process.
             loop.add_signal_handler(_DRAIN, stop.set)
-            # systemd sends SIGTERM to every process at once. The supervisor must let go of the
-            # port first, or connections would queue there with no worker left to take them.
+            # systemd sends SIGTERM to every process at once. Wait a second for the supervisor to
+            # close the port, or connections would queue there with no worker to accept them.
             loop.add_signal_handler(signal.SIGTERM, loop.call_later, 1, stop.set)
             report.send(notices)
 
         if supervisor := multiprocessing.parent_process():
-            # If the supervisor is killed, drain and go rather than hold its ports for ever.
+            # If the supervisor is killed, drain and exit, so that its ports are released.
             def orphaned() -> None:
                 loop.remove_reader(supervisor.sentinel)
                 stop.set()
@@ -159,7 +159,7 @@ def _run(settings: Settings, listeners: Listeners, shared: Path, report: Connect
 
 
 def _raise_open_file_limit() -> None:
-    """Each request in flight holds two sockets, and the usual soft limit is 1,024 files."""
+    """Each request in flight holds two sockets, and the usual soft limit is only 1,024 files."""
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

@@ -21,9 +21,9 @@ from qd_middleware.proxy.live import open_live
 
 log = logging.getLogger(__name__)
 
-# A request may be on its way down a connection that looks quiet.
+# While draining, an idle connection stays open this long, since a request may be on its way.
 _GRACE_SECONDS = 0.5
-_ALLOCATIONS_BETWEEN_SCANS = 10_000  # One rescue alone passes Python's default of 700.
+_ALLOCATIONS_BETWEEN_SCANS = 10_000  # A single rescue exceeds the collector's default of 700.
 
 
 async def run_worker(
@@ -33,7 +33,7 @@ async def run_worker(
     ready: Callable[[list[str]], None],
     stop: asyncio.Event,
 ) -> None:
-    """`ready` gets the pipeline's notices. `shared` is a folder for all workers of this run."""
+    """Serve until `stop` is set. `ready` gets the notices, and all workers share `shared`."""
     async with (
         Upstream(settings.upstream) as upstream,
         open_pipeline(settings, upstream) as pipeline,
@@ -51,7 +51,7 @@ async def run_worker(
         server = await asyncio.get_running_loop().create_server(
             connect, sock=listeners.proxy.dup(), ssl=listeners.tls, backlog=BACKLOG
         )
-        gc.freeze()  # What start-up built lives for ever: spare requests the pauses of scanning it.
+        gc.freeze()  # Objects from start-up never die, so the collector need not scan them.
         gc.set_threshold(_ALLOCATIONS_BETWEEN_SCANS)
         ready(pipeline.notices)
         await stop.wait()
@@ -76,7 +76,7 @@ async def _accept_backlog(listeners: Listeners, connect: Callable[[], ClientConn
 async def _drain(clients: set[ClientConnection], seconds: float) -> None:
     now = asyncio.get_running_loop().time
     began = now()
-    # The first pass waits too: connections in a TLS handshake are not yet among the clients.
+    # Always sleep once, because connections in a TLS handshake are not yet in `clients`.
     while True:
         for client in list(clients):
             client.closing = True

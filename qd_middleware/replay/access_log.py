@@ -23,14 +23,14 @@ _SEARCH_PATH = re.compile(r"(?:/(_all|[^/_][^/]*))?/(_search|_msearch)/?")
 
 
 def access_searches(place: str, line: str, start: re.Match[str]) -> list[LoggedSearch]:
-    # The first two are the referrer and the user agent; some formats add more before the body.
+    # The first two quoted fields are the referrer and the user agent. Others may precede the body.
     quoted = _QUOTED.findall(line, start.end())[2:]
     body = next((field for field in quoted if field.lstrip().startswith(("{", "\\"))), "")
     return http_searches(place, start[1], _unescaped(body))
 
 
 def is_access_record(record: Json) -> bool:
-    """A line of a `log_format` with `escape=json`, under nginx's own names for the variables."""
+    """Whether this is a line of an nginx `escape=json` log that keeps nginx's variable names."""
     return "request_uri" in record or " HTTP/" in str(record.get("request"))
 
 
@@ -69,7 +69,7 @@ def _batch(place: str, body: bytes, index: str) -> Iterator[LoggedSearch]:
 
 
 def _unescaped(field: str) -> bytes:
-    """nginx escapes bytes as \\xHH, which is not JSON, or with `escape=json` as JSON does."""
+    """Undo nginx's escaping, which is \\xHH by default and JSON's with `escape=json`."""
     with suppress(BadLine):
         return str(json_object(f'{{"body": "{field}"}}')["body"]).encode()
     return _ESCAPED_BYTE.sub(lambda byte: bytes.fromhex(byte[1].decode()), field.encode())

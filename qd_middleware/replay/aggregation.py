@@ -1,4 +1,4 @@
-"""From a replay's outcomes to its report, in one pass and bounded memory."""
+"""Aggregating a replay's outcomes into its report, in one pass and bounded memory."""
 
 import heapq
 from collections import Counter, defaultdict
@@ -10,13 +10,13 @@ from qd_middleware.replay.outcome import Outcome, ReplayedSearch
 from qd_middleware.replay.report import Clicks, Latency, Load, Movement, Query, Report, ZeroHits
 from qd_middleware.util.errors import QdError
 
-_LISTED = 20
-_HARD = 0.5
-_MIN_MEAN_TOOK_MS = 1.0
+_LISTED = 20  # The length of the report's lists of queries.
+_HARD = 0.5  # The lowest difficulty that is listed as hard.
+_MIN_MEAN_TOOK_MS = 1.0  # `took` is in whole milliseconds, so a lower mean is mostly rounding.
 
 
 class TopK:
-    """The searches with the highest scores above zero. Of equals, the first logged."""
+    """Keeps the searches with the highest positive scores. A tie goes to the first logged."""
 
     def __init__(self, size: int, score: Callable[[ReplayedSearch], float]) -> None:
         self._size = size
@@ -40,7 +40,7 @@ def _weighted_difficulty(replayed: ReplayedSearch) -> float:
 
 
 def _judging_priority(replayed: ReplayedSearch) -> float:
-    """Judgments tell two systems apart where they differ, and matter where the traffic is."""
+    """Favour frequent queries whose rankings moved. Difficulty mainly breaks ties."""
     outcome = replayed.outcome
     priority = outcome.movement + 0.1 * (outcome.decision.difficulty or 0)
     return replayed.count * priority if replayed.text and outcome.after.ids else 0
@@ -52,13 +52,13 @@ class Aggregator:
         self.empty = TopK(_LISTED, lambda each: each.count * (not each.outcome.before.total))
         self.to_judge = TopK(to_judge, _judging_priority)
         self.movements: Counter[int] = Counter()
-        """Rescued searches, by the tenth of the scale that their movement is in."""
+        """A histogram of the movement of rescued searches, in tenths."""
         self._failures = ProblemCounts()
         self._distinct = 0
         self._sums: defaultdict[str, float] = defaultdict(float)
         self._difficulty: Counter[int] = Counter()
         self._classes: Counter[str] = Counter()
-        self._level: dict[str, float] = {}  # A difficulty from each class, to order them by.
+        self._level: dict[str, float] = {}  # One difficulty from each class, for sorting.
         self._routes: Counter[str] = Counter()
         self._reasons: Counter[str] = Counter()
         self._added: Counter[float] = Counter()
@@ -72,7 +72,7 @@ class Aggregator:
             return
         for top in (self.hardest, self.empty, self.to_judge):
             top.add(replayed)
-        added = float(f"{decision.added_ms:.3g}")  # Three digits leave a few thousand values.
+        added = float(f"{decision.added_ms:.3g}")  # Rounding bounds the histogram's size.
         self._added[added] += count
         self._routes[",".join(decision.route) or "pass"] += count
         if decision.difficulty is not None:

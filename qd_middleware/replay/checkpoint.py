@@ -69,7 +69,7 @@ class Checkpoint:
         return done, total
 
     def pending(self) -> Iterator[tuple[bytes, DistinctSearch]]:
-        """In the order of the log."""
+        """Yield the searches that have no outcome yet, in the order of the log."""
         last = 0
         while rows := self._database.execute(
             "SELECT searches.rowid, key, search FROM searches LEFT JOIN outcomes USING (key) "
@@ -105,7 +105,7 @@ class Checkpoint:
 
 @contextmanager
 def open_checkpoint(state: Path, run_key: str, *, restart: bool = False) -> Iterator[Checkpoint]:
-    """`run_key` is all that outcomes depend on. The file is removed if the block ends well."""
+    """Open the checkpoint of the run with this key. It is deleted if the block raises nothing."""
     folder = state / "replay-v1"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     path = folder / f"{xxhash.xxh3_64_hexdigest(_bytes(run_key))}.sqlite"

@@ -1,4 +1,4 @@
-"""What the lines of a log turn into."""
+"""The entries that a log's lines yield: searches, clicks and skipped lines."""
 
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, urlencode
@@ -12,7 +12,7 @@ MAX_BODY_LENGTH = 1_000_000
 MAX_TEXT_LENGTH = 10_000
 NOT_A_SEARCH = "not a search"
 
-# These choose hits. The others shape the reply, or hold state on the cluster, as `scroll` does.
+# Only URL parameters that affect the hits are replayed. `scroll`, for one, would open a cursor.
 _PARAMETERS = frozenset(
     {
         *("q", "df", "default_operator", "analyzer", "analyze_wildcard", "lenient"),
@@ -24,24 +24,24 @@ _PARAMETERS = frozenset(
 
 
 class BadLine(ValueError):
-    """The message is one of a few fixed phrases, so that causes can be counted."""
+    """An unusable line. The message is one of a few fixed phrases, so causes can be counted."""
 
 
 @dataclass(frozen=True, slots=True)
 class LoggedSearch:
-    """Holds no method and no path: whatever was logged, only a search can be sent."""
+    """A search from a log. It has no method or path, so a logged write can never be replayed."""
 
     place: str
-    """The file and the line."""
+    """The file and line that it came from."""
     text: str | None
     body: Json | None = None
     """None when the log has only the text, which then goes into the user's template."""
     index: str | None = None
     parameters: str = ""
     count: int = 1
-    """How often it was searched for, in a table that has already added up repeats."""
+    """How often the search was made, if a table gives counts."""
     id: str | None = None
-    """What clicks know it by."""
+    """The id by which clicks refer to this search."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +62,7 @@ Entry = LoggedSearch | Click | Skipped
 def text_search(
     place: str, text: object, index: str | None = None, count: int = 1, id: str | None = None
 ) -> LoggedSearch:
-    """A search of which only the text is known."""
+    """Make the entry for a search of which only the text was logged."""
     if isinstance(text, bool) or not isinstance(text, str | int | float) or not str(text).strip():
         raise BadLine("no query text")
     text = " ".join(str(text).split())
@@ -76,13 +76,13 @@ def text_search(
 def body_search(
     place: str, source: object, index: str | None, parameters: str = "", id: str | None = None
 ) -> LoggedSearch:
-    """A search whose body was logged, as JSON text or as an object."""
+    """Make the entry for a search whose body was logged, as JSON text or as an object."""
     given = dict(parse_qsl(parameters))
     body = json_object(source or given.get("source") or {})
     if "pit" in body:
         raise BadLine("needs a point in time that has expired")
     if isinstance(extensions := body.get("ext"), dict) and "ubi" in extensions:
-        # The UBI plugin would record the replayed search: a write.
+        # Drop `ext.ubi`, or the UBI plugin would record the replayed search as traffic.
         others = {name: value for name, value in extensions.items() if name != "ubi"}
         body = {k: v for k, v in (body | {"ext": others}).items() if k != "ext" or others}
     try:

@@ -13,17 +13,17 @@ _COLUMNS = (
 
 
 def write_searches(path: Path, searches: Iterable[ReplayedSearch]) -> None:
-    """A row for each distinct search."""
+    """Write a CSV file with a row for each distinct search."""
     write_csv(path, _COLUMNS, map(_row, searches))
 
 
 def write_to_judge(path: Path, searches: Iterable[ReplayedSearch]) -> None:
-    """Quepid's case format with the ratings left empty, for both top tens of each query."""
+    """Write each query's top ten from before and after, in Quepid's format with empty ratings."""
     documents: dict[str, set[str]] = {}
     for each in searches:
         pooled = documents.setdefault(each.text, set())
         pooled.update(each.outcome.before.ids[:TOP], each.outcome.after.ids[:TOP])
-    # By id, so that a judge cannot tell which ranking a document came from.
+    # Sort by id, so that a judge cannot tell which ranking a document came from.
     rows = ((text, id, "") for text, ids in documents.items() for id in sorted(ids))
     write_csv(path, ("query", "docid", "rating"), rows)
 

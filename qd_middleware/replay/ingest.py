@@ -1,4 +1,4 @@
-"""Reading logs into the ledger, and accounting for every line that is left out."""
+"""Reading logs into the checkpoint, and counting every line that is left out."""
 
 import asyncio
 import re
@@ -18,8 +18,10 @@ from qd_middleware.util.progress import counting
 
 _PLACES_KEPT = 10
 _CAUSES_KEPT = 20
+_INDICES_KEPT = 20
+_PROGRESS_STEP = 1000
 _NO_INDEX = "names no index"
-# "/_scripts/_search" and its like are not searches.
+# A path such as "/_scripts/_search" or "/../_search" is another endpoint, and not a search.
 _NOT_AN_INDEX = re.compile(r"_|\.+$")
 
 
@@ -27,11 +29,11 @@ class Problem(msgspec.Struct):
     cause: str
     count: int
     places: list[str]
-    """The first few, each a file and a line."""
+    """The file and line of the first few occurrences."""
 
 
 class ProblemCounts:
-    """Counts by cause, in bounded memory."""
+    """Counts problems by cause, in bounded memory."""
 
     def __init__(self) -> None:
         self._by_cause: dict[str, Problem] = {}
@@ -50,11 +52,11 @@ class ProblemCounts:
 
 @dataclass(frozen=True)
 class LogSelection:
-    """Which searches of which logs, and where they go."""
+    """Which searches of which logs to replay, and on which index."""
 
     logs: Sequence[Path]
     index: str | None = None
-    """Where every search goes, whatever the log says."""
+    """The index to send every search to, whatever the log says."""
     only: str | None = None
     """A pattern that the logged index must match."""
     column: str | None = None
@@ -73,9 +75,9 @@ async def ingest(selection: LogSelection, checkpoint: Checkpoint) -> IngestSumma
     logged: Counter[str] = Counter()
     with counting("Reading the log") as advance:
         for number, entry in enumerate(read_log(*selection.logs, column=selection.column), 1):
-            if number % 1000 == 0:
-                advance(1000)
-                await asyncio.sleep(0)  # Ctrl-C arrives as a cancellation.
+            if number % _PROGRESS_STEP == 0:
+                advance(_PROGRESS_STEP)
+                await asyncio.sleep(0)  # Yield to the event loop, so that Ctrl-C can cancel.
             if isinstance(entry, Click):
                 checkpoint.add_click(entry)
             elif not isinstance(entry, LoggedSearch):
@@ -84,7 +86,7 @@ async def ingest(selection: LogSelection, checkpoint: Checkpoint) -> IngestSumma
                 ingested.skipped.add(cause, entry.place)
             else:
                 checkpoint.add_search(entry, _target(entry, selection))
-                if entry.index and len(logged) < _CAUSES_KEPT:
+                if entry.index and len(logged) < _INDICES_KEPT:
                     logged[entry.index] += 1
                 ingested.queries += 1
                 if ingested.queries == selection.limit:

@@ -22,8 +22,8 @@ _QUERY_LOG = "elasticsearch.querylog."
 def record_entries(
     place: str, record: Json, names: Sequence[str]
 ) -> Sequence[Entry | slowlog.SlowLogLine]:
-    """`names` are those under which a record of no known format may hold a query's text."""
-    if isinstance(record.get("_source"), dict):  # Dumped from an index, as UBI's records are.
+    """Read one record. In a record of no known format, the query's text is under one of `names`."""
+    if isinstance(record.get("_source"), dict):  # A hit exported from an index, as in UBI.
         record = record["_source"]
     if "qd_log" in record:
         return [_decision_log_search(place, record)]
@@ -65,7 +65,7 @@ def _query_log_search(place: str, record: Json) -> LoggedSearch:
 
 def _ubi_query(place: str, record: Json) -> LoggedSearch:
     id = _text(record.get("query_id"))
-    # Applications put what they like in `query`: the body, nothing, or the text again.
+    # UBI's `query` may hold the search body, the text or nothing, as the application chose.
     with suppress(BadLine):
         search = body_search(place, record.get("query"), None, id=id)
         if search.body and "query" in search.body:

@@ -1,4 +1,4 @@
-"""Telling a log's format, and reading it a line at a time."""
+"""Detecting a log's format, and reading it a line at a time."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
@@ -19,8 +19,10 @@ from qd_middleware.replay.query_lists import QUERY_NAMES, table_entries
 from qd_middleware.util.text_files import Lines, joined, parse_json, peek, read_lines
 
 _SAMPLE_LINES = 50
-# Docker Compose and syslog put a name or a time before each line.
+# Docker Compose and syslog put a name or a time before each line, so a match may start this late.
 _MAX_PREFIX_LENGTH = 400
+_MAX_REQUEST_LINE = 10_000
+_MAX_OTHER_TEXTS = 100_000
 
 _Entries = Iterator[Entry | slowlog.SlowLogLine]
 
@@ -45,9 +47,9 @@ def query_texts(path: Path, index: str | None = None) -> Iterator[str]:
         elif index in entry.index.split(","):
             named = True
             yield entry.text
-        elif not named and len(others) < 100_000:
+        elif not named and len(others) < _MAX_OTHER_TEXTS:
             others.append(entry.text)
-    # A slow log names the index behind an alias, never the alias.
+    # If no search named `index`, it may be an alias, which slow logs never name. Use them all.
     yield from () if named else others
 
 
@@ -66,7 +68,7 @@ def _read_file(path: Path, column: str | None) -> _Entries:
 
 
 def _is_one_document(first: str, head: list[tuple[int, str]]) -> bool:
-    """JSON that is not a record a line: an array, a search's reply or a `_rank_eval` body."""
+    """Whether the file is one JSON value: an array, a search's reply or a `_rank_eval` body."""
     if first in ("{", "[", "[{") or first.startswith(('["', '[{"')):
         return True
     alone = sum(1 for _, line in head if line.strip()) == 1
@@ -81,8 +83,8 @@ def _object_in(line: str) -> str | None:
 
 
 def _is_log_line(line: str) -> bool:
-    start = line[:_MAX_PREFIX_LENGTH]
-    return bool(slowlog.SERVER_LINE.search(start) or access_log.ACCESS_LINE.search(line[:10_000]))
+    server_line = slowlog.SERVER_LINE.search(line, 0, _MAX_PREFIX_LENGTH)
+    return bool(server_line or access_log.ACCESS_LINE.search(line, 0, _MAX_REQUEST_LINE))
 
 
 def _by_line(path: Path, lines: Lines, names: Sequence[str]) -> _Entries:
@@ -101,7 +103,7 @@ def _line_entries(
     if not line.lstrip().startswith("{"):
         if prefix := slowlog.SERVER_LINE.search(line, 0, _MAX_PREFIX_LENGTH):
             return [slowlog.parse_plain(place, line, prefix)]
-        if start := access_log.ACCESS_LINE.search(line, 0, 10_000):
+        if start := access_log.ACCESS_LINE.search(line, 0, _MAX_REQUEST_LINE):
             return access_log.access_searches(place, line, start)
     if not (text := _object_in(line)):
         raise BadLine("not in the log's format")

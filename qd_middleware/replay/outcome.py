@@ -11,7 +11,7 @@ TOP = 10
 
 
 class DistinctSearch(msgspec.Struct, frozen=True):
-    """All that makes two logged searches the same."""
+    """The parts of a search that decide whether two logged searches are the same."""
 
     index: str
     text: str | None
@@ -31,13 +31,13 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     after: Page = Page()
     decision: Decision = Decision()
     took_before: int = 0
-    """Milliseconds by the cluster's own count, for the search alone."""
+    """The cluster's `took` for the original search, in milliseconds."""
     took_after: int = 0
-    """Likewise, for all the searches that the pipeline sent."""
+    """The sum of `took` over all the searches that the pipeline sent."""
 
     @property
     def movement(self) -> float:
-        """One less the average overlap of the top tens: 0 is the same order, 1 nothing shared."""
+        """One minus the top tens' average overlap: 0 for the same order, 1 for no shared hit."""
         before, after = self.before.ids[:TOP], self.after.ids[:TOP]
         if before == after:
             return 0.0
@@ -53,11 +53,11 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
 class ReplayedSearch(msgspec.Struct, frozen=True):
     search: DistinctSearch
     place: str
-    """Where it was first logged."""
+    """The file and line where the search was first logged."""
     lines: int
-    """How many times it was logged."""
+    """How many lines logged it."""
     count: int
-    """How many times it was searched for: the same, unless a table gave counts."""
+    """How often it was searched for. This equals `lines`, unless a table gave counts."""
     outcome: Outcome
 
     @property

@@ -22,13 +22,13 @@ QUERY_NAMES = (
 _COUNT_NAMES = ("count", "frequency", "freq", "searches", "total_searches", "occurrences")
 _CLICK_NAMES = ("clicked", "clicked_id", "clicked_doc", "clicked_doc_id", "click")
 _SAMPLE_LINES = 50
-_TITLE_LINES = 6
-_MAJORITY = 0.8
+_TITLE_LINES = 6  # A spreadsheet's header may be this far down, below a title.
+_MAJORITY = 0.8  # The share of the sampled rows that must agree on a layout.
 _MAX_COUNT = 10**12
 
 
 def table_entries(path: Path, lines: Lines, column: str | None) -> Iterator[Entry]:
-    """`column` is a name in the header, or a number from 1 in a file without a header."""
+    """Read a list or a table. `column` is a name in the header, or a position from 1."""
     head = list(islice(lines, _SAMPLE_LINES))
     numbered = int(column) if column and column.isdecimal() else None
     names = (column,) if column and not numbered else QUERY_NAMES
@@ -48,7 +48,7 @@ def table_entries(path: Path, lines: Lines, column: str | None) -> Iterator[Entr
         position = numbered - 1
     else:
         position = _text_column(sample, rows)
-        # Words above a column of ids or counts are a header, though under names of its own.
+        # A first row with no id or count in it is a header, although its names are unknown.
         if position is not None and not any(map(_is_code, rows[0].cells)):
             head = [each for each in head if each[0] != rows[0].line or len(rows[0].cells) < 2]
     if position is None:
@@ -61,12 +61,12 @@ def _width(rows: list[Row]) -> int:
 
 
 def _is_code(cell: str) -> bool:
-    """A number, a time, or an id with a digit in it."""
+    """Whether the cell is a number, a time, or an id with a digit in it."""
     return bool(re.fullmatch(r"[\W\d_]*|(?=.*\d)\S+", cell[:200]))
 
 
 def _text_column(table: DelimitedFile, rows: list[Row]) -> int | None:
-    """Without a header, the one column that holds words. None if the lines are whole queries."""
+    """Find the one column of words in a file with no header. None if each line is one query."""
     width = _width(rows)
     full = [row.cells for row in rows if len(row.cells) == width]
     if width < 2 or (table.delimiter != "\t" and len(full) < _MAJORITY * len(rows)):
@@ -79,7 +79,7 @@ def _text_column(table: DelimitedFile, rows: list[Row]) -> int | None:
     if len(textual) == 1:
         return textual[0]
     if len(textual) == width and table.delimiter != "\t":
-        return None  # Such as "paris, france".
+        return None  # The commas are part of the queries, as in "paris, france".
     raise QdError(
         f"{table.path}: cannot tell which of {width} columns holds the queries. "
         'Name it "query" in a header row, or give its name or number with --column.'
@@ -89,7 +89,7 @@ def _text_column(table: DelimitedFile, rows: list[Row]) -> int | None:
 def _list_entries(
     path: Path, head: list[tuple[int, str]], rest: Lines, names: Sequence[str]
 ) -> Iterator[Entry]:
-    """Each line whole, commas and quotes included, unless a spreadsheet has quoted it."""
+    """Take each line as one query, commas and quotes included, but undo a spreadsheet's quoting."""
     spreadsheet = bool({".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes})
     opening = [each for each in head if each[1].strip()][: _TITLE_LINES if spreadsheet else 1]
     header = next((each for each in opening if find_name([each[1]], names) is not None), (0, ""))
@@ -125,7 +125,7 @@ def _row_entries(table: DelimitedFile, position: int, width: int) -> Iterator[En
             if count is not None and times == so_far and text.lower().endswith("total"):
                 raise BadLine("the table's total")
             so_far += times
-            # A data frame's own row numbers are saved under "index" too.
+            # pandas also saves its row numbers in a column named "index".
             name = None if index is None or row.cells[index].isdecimal() else row.cells[index]
             clicked = None if click is None else row.cells[click]
             yield text_search(place, text, name or None, times, place if clicked else None)
@@ -136,7 +136,7 @@ def _row_entries(table: DelimitedFile, position: int, width: int) -> Iterator[En
 
 
 def _count(cell: str) -> int:
-    """A count is whole, so a mark before three digits can only separate thousands."""
+    """Parse a count. It is a whole number, so a mark before three digits separates thousands."""
     with suppress(QdError):
         count = parse_number(re.sub(r"[\s,.'’](?=\d{3}\b)", "", cell), "")
         if count.is_integer() and 1 <= count <= _MAX_COUNT:

@@ -26,14 +26,14 @@ class ZeroHits(msgspec.Struct, frozen=True):
 
 
 class Movement(msgspec.Struct, frozen=True):
-    """Over the rescued searches."""
+    """How far the rankings of the rescued searches changed."""
 
     mean: float
-    """From 0, the same top ten in the same order, to 1, nothing shared."""
+    """The mean movement, from 0 for the same top ten in the same order to 1 for no shared hit."""
     first_hit_changed: float
-    """A share."""
+    """The share of those searches that have a new first hit."""
     new_in_top_ten: float
-    """A mean."""
+    """The mean number of new hits in the top ten."""
 
 
 class Latency(msgspec.Struct, frozen=True):
@@ -43,24 +43,24 @@ class Latency(msgspec.Struct, frozen=True):
 
 
 class Load(msgspec.Struct, frozen=True):
-    """As if no decision were remembered."""
+    """The load on the cluster. It is an upper bound, since a replay caches no decisions."""
 
     searches_per_query: float
     cluster_time_ratio: float | None
-    """By the cluster's `took`. None if its searches were too quick for it to count."""
+    """The ratio of `took` after to before. None if the searches were too quick to measure."""
 
 
 class Clicks(msgspec.Struct):
     total: int = 0
     unmatched: int = 0
-    """Their search is not in the log, or the document is on neither page."""
+    """Clicks whose search is not in the log, or whose document is in neither ranking."""
     up: int = 0
     same: int = 0
     down: int = 0
     gained: int = 0
-    """Of those that went up: not on the page before."""
+    """Clicks among `up` whose document was not on the original page."""
     lost: int = 0
-    """Of those that went down: not on the page after."""
+    """Clicks among `down` whose document is not on the new page."""
     reciprocal_rank_before: float = 0.0
     reciprocal_rank_after: float = 0.0
 
@@ -68,17 +68,17 @@ class Clicks(msgspec.Struct):
 class Report(msgspec.Struct, frozen=True, kw_only=True):
     version: int = 1
     queries: int
-    """Searches read from the log."""
+    """How many searches were read from the log."""
     skipped: int
-    """Lines that gave none."""
+    """How many lines held no usable search."""
     distinct: int
     failed: int
-    """Of `queries`, those that the cluster refused."""
+    """How many of `queries` the cluster refused."""
     answered: int
-    """What the counts below add up to. It exceeds `queries` if a table gave counts."""
+    """The total of the counts below. It exceeds `queries` if a table gave counts."""
     rescued: int
     difficulty: list[int]
-    """Searches in each tenth of the scale, easiest first."""
+    """A histogram of predicted difficulty in tenths, easiest first."""
     classes: dict[str, int]
     routes: dict[str, int]
     reasons: dict[str, int]

@@ -1,4 +1,4 @@
-"""Sending a log's searches through the pipeline, at a bounded self.options."""
+"""Sending a log's searches through the pipeline, with bounded concurrency and rate."""
 
 import asyncio
 import re
@@ -27,7 +27,7 @@ _HITS_KEPT = 100
 
 
 class ClusterUnavailable(QdError):
-    """The cluster will answer no search for now, so going on would only add to its load."""
+    """The cluster is busy or refuses the credentials, so the replay must stop."""
 
 
 @dataclass
@@ -41,7 +41,7 @@ _trace: ContextVar[_Trace] = ContextVar("trace")
 
 
 class TracingTransport:
-    """A `Transport` that notes each search's cost, and the untouched reply if it passes by."""
+    """A `Transport` that adds up each search's `took`, and keeps the original request's reply."""
 
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
@@ -62,13 +62,13 @@ class SendOptions:
     id_field: str | None = None
     concurrency: int = 4
     rate: float | None = None
-    """Logged searches a second, at most."""
+    """The most logged searches to send in a second."""
 
 
 @dataclass
 class Sender:
     pipeline: Pipeline
-    """On a `TracingTransport` transport."""
+    """The pipeline must send through a `TracingTransport`."""
     transport: Transport
     options: SendOptions
     _templates: dict[str, Template] = field(default_factory=dict)
@@ -121,7 +121,7 @@ class Sender:
                 template = await choose_template(None, self.transport, search.index)
                 self._templates[search.index] = template
             body = template.render(search.text or "")
-        # Only ids are compared, and `stored_fields` can take them away.
+        # The comparison needs each hit's id, which `stored_fields` can remove.
         kept = {name: value for name, value in body.items() if name != "stored_fields"}
         return kept | {"_source": lookup.id_source}
 
@@ -139,5 +139,5 @@ def _page(reply: Reply, lookup: Lookup) -> Page:
 
 
 def _took(reply: Reply) -> int:
-    found = _TOOK.search(reply.body, 0, 64)
+    found = _TOOK.search(reply.body, 0, 64)  # `took` is a reply's first key.
     return int(found[1]) if found else 0

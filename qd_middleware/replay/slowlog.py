@@ -22,9 +22,10 @@ SERVER_LINE = re.compile(r"\[(\d{4}-\d\d-\d\d[T ][\d:,.+Z-]+)\]\[[A-Z]+ *\]\[([\
 
 _SHARD = re.compile(r"\[([^\[\]\s]+)\]\[(\d+)\]")
 _FIELD = re.compile(r"\b(took_millis|search_type|total_shards|indices|id)\[\[?([^\[\]]*)\]")
-_MAX_GAP_SECONDS = 2.0
+_MAX_GAP_SECONDS = 2.0  # Lines that are further apart in time belong to different searches.
 _MAX_BUFFERED_CHARACTERS = 4_000_000
 _MAX_OPEN_REPEATS = 100
+_GROUP_OVERHEAD = 500  # An estimate of a group's size in bytes, apart from its body.
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +34,9 @@ class SlowLogLine:
 
     search: LoggedSearch
     identity: str
-    """The body and the request's own id, which all of a search's lines share."""
+    """The request's `X-Opaque-Id` and body, which all the lines of one search share."""
     phase: str
-    """"query" or "fetch"; "request" in the log that has one line a request."""
+    """Either "query" or "fetch", or "request" in OpenSearch's request-level log."""
     shard: str
     shards: int
     began: float
@@ -78,7 +79,7 @@ def _from_message(place: str, message: str, time: str, logger: str) -> SlowLogLi
 
 
 def _line(place: str, source: str, head: str, time: str, logger: str, fields: Json) -> SlowLogLine:
-    if "search_type" not in fields:  # The indexing slow log has a `source` too: a document.
+    if "search_type" not in fields:  # This is the indexing slow log; its source is a document.
         raise BadLine(NOT_A_SEARCH)
     shard = _SHARD.search(head)
     index = shard[1] if shard else str(fields.get("indices", "")).replace(" ", "")
@@ -98,7 +99,7 @@ def _line(place: str, source: str, head: str, time: str, logger: str, fields: Js
 
 @dataclass(slots=True)
 class _Group:
-    """The lines so far of one search."""
+    """The lines of one search that have been read so far."""
 
     first: SlowLogLine
     ended: float
@@ -130,7 +131,7 @@ class _Group:
 
 
 def merge_lines(entries: Iterable[Entry | SlowLogLine]) -> Iterator[Entry]:
-    """One search for all of its lines. A shard that logs the same body again starts another."""
+    """Merge each search's lines into one entry. A shard that repeats a body starts a new one."""
     waiting: deque[_Group] = deque()
     by_identity: dict[str, deque[_Group]] = {}
     characters = 0
@@ -158,4 +159,4 @@ def merge_lines(entries: Iterable[Entry | SlowLogLine]) -> Iterator[Entry]:
 
 
 def _size(group: _Group) -> int:
-    return len(group.first.identity) + 500
+    return len(group.first.identity) + _GROUP_OVERHEAD

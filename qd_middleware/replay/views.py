@@ -15,6 +15,8 @@ from qd_middleware.reporting.table import Table, figure
 
 _QUERY_COLUMNS = ("Query", "Route", "Count", "Difficulty", "Hits before", "Hits after", "Movement")
 _ROWS = 10
+_PLACES = 5
+_TEXT_LENGTH = 120
 
 
 def tables(report: Report) -> list[Table]:
@@ -128,16 +130,16 @@ def _lists(report: Report) -> list[Table]:
 
 
 def _places(problem: Problem) -> str:
-    """The file is named once for the lines that share it."""
-    first, *others = problem.places[:5]
+    """List the first few places of a problem, naming a shared file only once."""
+    first, *others = problem.places[:_PLACES]
     file = first.rpartition(":")[0] + ":"
-    more = ["..."] if problem.count > 5 else []
+    more = ["..."] if problem.count > _PLACES else []
     return ", ".join([first, *(place.removeprefix(file).strip() for place in others), *more])
 
 
 def _cells(query: Query) -> list[str]:
-    text = query.text[:120] or "(no text)"
-    corrected = query.query and query.query != query.text and f" → {query.query[:120]}"
+    text = query.text[:_TEXT_LENGTH] or "(no text)"
+    corrected = query.query and query.query != query.text and f" → {query.query[:_TEXT_LENGTH]}"
     return [
         text + (corrected or ""),
         ", ".join(query.route) or "pass",

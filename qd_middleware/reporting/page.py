@@ -17,7 +17,7 @@ from qd_middleware.reporting.table import Table, tone
 class Page:
     html: bytes
     policy: str
-    """Its Content-Security-Policy, which lets nothing run or load but its own style and script."""
+    """The Content-Security-Policy, which allows only the page's own style and script."""
 
 
 @cache
@@ -33,7 +33,7 @@ def page(
     style: str = "",
     live: bool = False,
 ) -> Page:
-    """One file that needs no other. A `live` page may call the server that it came from."""
+    """Build a self-contained page. Only a `live` page may call the server that it came from."""
     style = asset("style.css") + style
     script = asset("rankings.js") + asset("explorer.js") + script
     policy = (
@@ -52,7 +52,7 @@ def page(
 
 
 def cards(*figures: tuple[str, str, str]) -> Markup:
-    """Headline figures, each a label, a value and a remark."""
+    """Show headline figures as cards. Each has a label, a value and a remark."""
     card = Markup('<div class="card"><span>{}</span><b class="{}">{}</b><small>{}</small></div>')
     shown = (card.format(label, tone(value), value, remark) for label, value, remark in figures)
     return Markup('<div class="cards">{}</div>').format(Markup().join(shown))
@@ -94,14 +94,14 @@ class Ranking(msgspec.Struct, frozen=True):
     ids: Sequence[str]
     remark: str = ""
     notes: dict[str, str] = {}
-    """Why the results are what they are."""
+    """Explanations of the ranking, such as the terms that a rescue added."""
 
 
 class ExplorerRow(msgspec.Struct, frozen=True):
-    """A row of the explorer. It opens to show the first side beside each of the others."""
+    """A row of the explorer. Opening it shows the first ranking beside each of the others."""
 
     key: str
-    """What a plot's mark names, to open this row."""
+    """The key by which a mark in a plot opens this row."""
     cells: Sequence[str]
     sides: Sequence[Ranking]
     grades: dict[str, int] | None = None
@@ -110,9 +110,9 @@ class ExplorerRow(msgspec.Struct, frozen=True):
 def explorer(
     header: Sequence[str], rows: Sequence[ExplorerRow], snippets: dict[str, str], labels: int = 1
 ) -> Markup:
-    """A table to sort and filter, drawn on demand so that thousands of queries stay quick."""
+    """Build a sortable table of queries. The browser draws rows on demand, so thousands fit."""
     data = {"header": header, "labels": labels, "rows": rows, "snippets": snippets}
-    # Without "<", no text can close the script element.
+    # Escaping "<" keeps any text in the data from closing the script element.
     text = msgspec.json.encode(data).decode().replace("<", "\\u003c")
     holder = Markup('<div id="explorer"><script type="application/json">{}</script></div>')
     return holder.format(Markup(text))

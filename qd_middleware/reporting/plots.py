@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 _WIDTH, _HEIGHT = 400, 270
-_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 388, 12, 226
+_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 388, 12, 226  # The edges of the area inside the axes.
 
 
 @dataclass(frozen=True)
@@ -16,9 +16,9 @@ class Mark:
     y: float
     tip: str = ""
     tone: str = "accent"
-    """accent, muted, up or down."""
+    """The colour's CSS class: accent, muted, warn, up or down."""
     key: str = ""
-    """The explorer's row that a click opens."""
+    """The key of the explorer's row that a click opens."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Series:
 
 
 class _Axis:
-    """A range widened to round ticks, and where its values fall in the picture."""
+    """Maps values to coordinates, over a range that is widened to round tick values."""
 
     def __init__(self, values: Iterable[float], start: int, end: int) -> None:
         known = list(values) or [0]

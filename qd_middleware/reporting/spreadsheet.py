@@ -1,4 +1,4 @@
-"""CSV whose text a spreadsheet shows, and does not run."""
+"""Writing CSV in which a spreadsheet cannot take any text for a formula."""
 
 import csv
 import io
@@ -12,7 +12,7 @@ Rows = Iterable[Sequence[object]]
 
 
 def csv_text(header: Sequence[str], rows: Rows) -> str:
-    """Give numbers as numbers: only strings are guarded. `read_delimited` takes the guard off."""
+    """Only strings are escaped, so pass numbers as numbers. `read_delimited` undoes the escape."""
     return "".join(_lines(header, rows))
 
 

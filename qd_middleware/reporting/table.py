@@ -23,7 +23,7 @@ class Table:
 
 
 def printable(text: str) -> str:
-    """Without the characters that a terminal would obey."""
+    """Replace control characters, which a terminal would act on, with spaces."""
     return _CONTROL.sub(" ", text)
 
 
@@ -32,7 +32,7 @@ def figure(value: float | None, form: str = ".4f", missing: str = "") -> str:
 
 
 def tone(cell: str) -> str:
-    """A signed figure that is not zero is up or down."""
+    """Return "up" or "down" for a signed number other than zero, and "" for any other cell."""
     if not re.fullmatch(r"[-+][0-9.,]*[1-9][0-9.,]*%?", cell):
         return ""
     return "up" if cell[0] == "+" else "down"
@@ -41,7 +41,7 @@ def tone(cell: str) -> str:
 def print_tables(*tables: Table) -> None:
     console = Console(highlight=False)
     if not console.is_terminal:
-        # A log has no edge, and a figure cut short is worse than a long line.
+        # Output to a file or pipe may be wide, and a long line is better than a wrapped number.
         console.width = 200
     colours = {"up": "green", "down": "red", "": ""}
     for table in tables:

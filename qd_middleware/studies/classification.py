@@ -21,7 +21,7 @@ class Classification(msgspec.Struct, frozen=True):
     definition: str
     scorecard: Scorecard | None
     skipped: str | None
-    """Why there is no scorecard."""
+    """Why the experiment was skipped, if it has no scorecard."""
 
 
 def classify(
@@ -39,7 +39,7 @@ def classify(
                 labels = definition.labels([scores[topic] for topic in topics])
                 # The paper resamples in experiments 2 to 4 only.
                 balance = number != 1
-                # Experiment 4 often labels the queries exactly as experiment 2 did.
+                # Experiment 4 often gives the same labels as experiment 2, so equal jobs run once.
                 key = (measure, system, balance, tuple(definition.classes), *labels)
                 jobs[key] = (table, labels, definition.classes, groups, balance, design)
                 planned.append((key, (measure, system, number, str(definition))))
@@ -62,7 +62,7 @@ def _assess(
     balance: bool,
     design: Design,
 ) -> tuple[Scorecard | None, str | None]:
-    """A scorecard, or why there is none."""
+    """Cross-validate one forest. Return its scorecard, or the reason that there is none."""
     try:
         scorecard = cross_validate(
             table,

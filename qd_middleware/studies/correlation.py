@@ -20,10 +20,10 @@ class Correlation(msgspec.Struct, frozen=True):
     feature: str
     topics: int
     coefficient: float | None
-    """None when either side never varies, or under three topics have both."""
+    """None if either variable is constant, or fewer than three topics have both."""
     p_value: float | None
     corrected_p_value: float | None
-    """By Holm's method, over the features of one measure and system."""
+    """The p-value after Holm's correction over the features of one measure and system."""
 
 
 def correlate(
@@ -32,7 +32,7 @@ def correlate(
     measures: Sequence[str],
     method: str = "pearson",
 ) -> list[Correlation]:
-    """For each measure: the mean over the systems first, then every system."""
+    """Correlate each feature with each measure, for the mean of the systems and then for each."""
     columns = observations.features(features)
     if observations.groups:
         observations.notices.append(

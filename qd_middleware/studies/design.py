@@ -1,4 +1,4 @@
-"""Choosing what each paper's experiments run on, where the user has not said."""
+"""The design of a study: its measures, features and experiments."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ EXPERIMENTS = (
 
 @dataclass(frozen=True)
 class Design:
-    """What the user asked for. Whatever is empty follows the papers."""
+    """The user's choices. A field that is left empty takes the papers' choice."""
 
     paper: str | None = None
     measures: Sequence[str] = ()
@@ -57,7 +57,7 @@ class Design:
         return self.paper != "2005"
 
     def scores_file(self, argument: str) -> tuple[Path, str | None]:
-        """Read `[MEASURE=]FILE`. With no measure, it is the study's own, if there is only one."""
+        """Parse `[MEASURE=]FILE`. The measure defaults to the study's, if that has exactly one."""
         name, _, path = argument.rpartition("=")
         if name and not Path(argument).exists():
             return Path(path), canonical_measure(name) or name
@@ -70,7 +70,7 @@ class Design:
         )
 
     def predictors_to_compute(self) -> list[str]:
-        """On a live index."""
+        """Return the predictors to compute on a live index."""
         names = self.features or (PAPER_2019 if self.classifies else ())
         return [name for name in names if name not in linguistic.FEATURES]
 

@@ -26,11 +26,11 @@ _UNNAMED = "score"
 class Observations:
     texts: dict[str, str] = field(default_factory=dict)
     groups: dict[str, str] = field(default_factory=dict)
-    """For queries that are variants of a topic, that topic."""
+    """The topic of each query that is a variant of one."""
     predictors: dict[str, ByTopic] = field(default_factory=dict)
-    """Those given or measured. Features of the text alone are added when asked for."""
+    """Values by predictor, from files or an index. Linguistic features are computed on demand."""
     scores: dict[str, dict[str, ByTopic]] = field(default_factory=dict)
-    """By measure, then by system."""
+    """Effectiveness by measure, then by system."""
     notices: list[str] = field(default_factory=list)
     _from_text: dict[str, ByTopic] = field(default_factory=dict)
 
@@ -42,7 +42,7 @@ class Observations:
             self.predictors.setdefault(name, {}).update(values)
 
     def add_scores(self, path: Path, measure: str | None = None) -> None:
-        """A column is a system scored by `measure`, unless it has a measure's name."""
+        """Read scores. A column is a system scored by `measure`, unless its name is a measure's."""
         for (system, column), values in self._read(path).columns.items():
             if named := canonical_measure(column):
                 self._add(named, system or path.name, values)
@@ -50,7 +50,7 @@ class Observations:
                 self._add(measure or _UNNAMED, column, values)
 
     def add_runs(self, paths: Sequence[Path], qrels: Qrels, measures: Sequence[str]) -> None:
-        """A topic that one run lacks scores zero there. One that all lack is left out."""
+        """Score runs. A topic scores zero in a run that lacks it, and is dropped if all do."""
         qrels = {without_leading_zeros(topic): grades for topic, grades in qrels.items()}
         runs = {}
         for path in paths:
@@ -90,7 +90,7 @@ class Observations:
         }
 
     def effectiveness(self, measure: str, each_system: bool) -> dict[str, ByTopic]:
-        """The mean over the systems, then each of them if asked for. One system is just itself."""
+        """Return the mean of the systems' scores, then each system's if asked or if it is alone."""
         check_names("measure", [measure], self.scores)
         systems = self.scores[measure]
         if len(systems) == 1:
@@ -100,7 +100,7 @@ class Observations:
         return {MEAN: mean} | (systems if each_system else {})
 
     def features(self, names: Sequence[str]) -> dict[str, ByTopic]:
-        """Each feature's values. At least one of them is known for a topic that has a score."""
+        """Return each feature's values. Raises if no topic has both a score and a feature."""
         if not names:
             raise QdError("There are no features. Give --topics, --predictors or --index.")
         from_text = (*linguistic.FEATURES, *_SYNSET) if self.texts else ()

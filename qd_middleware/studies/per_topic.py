@@ -22,12 +22,12 @@ _NUMBER = re.compile(r"[-+−]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 @dataclass
 class PerTopic:
     columns: dict[tuple[str, str], ByTopic] = field(default_factory=dict)
-    """By system and column. The system is "" unless the file has a column of that name."""
+    """Values by system and column. The system is "" unless the file has a `system` column."""
     texts: dict[str, str] = field(default_factory=dict)
     groups: dict[str, str] = field(default_factory=dict)
     """The topic that each query is a variant of, when the file has both `qid` and `topic`."""
     missing: int = 0
-    """Cells that are empty, or say that there is no value."""
+    """How many cells are empty, or hold a mark such as "NA"."""
 
     def add(self, system: str, column: str, topic: str, cell: str, place: str) -> None:
         if cell.lower() in _MISSING:
@@ -39,7 +39,7 @@ class PerTopic:
 
 
 def read_per_topic(path: Path) -> PerTopic:
-    """A table with a row for each topic, or what `trec_eval -q` or `ir_measures -q` prints."""
+    """Read a table with a row for each topic, or the output of `trec_eval` or `ir_measures -q`."""
     first, lines = peek(read_lines(path))
     cells = first.split()
     if len(cells) == 3 and _NUMBER.fullmatch(cells[2]) and any(map(canonical_measure, cells[:2])):
@@ -52,7 +52,7 @@ def read_per_topic(path: Path) -> PerTopic:
 
 
 def canonical_measure(name: str) -> str | None:
-    """The ir_measures name of "ap", "P@10" or trec_eval's "P_10"; None if it is no measure."""
+    """Return ir_measures's name for a spelling such as "ap" or "P_10", or None if it has none."""
     for spelling in (name, name.upper(), name.upper().replace("NDCG", "nDCG")):
         try:
             measure = read_measure(spelling)

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
+from qd_middleware.evaluation.significance import ALPHA
 from qd_middleware.reporting.table import Table, figure
 from qd_middleware.studies.classification import Classification
 from qd_middleware.studies.correlation import Correlation
 from qd_middleware.training.scorecard import Scorecard
-
-_SIGNIFICANT = 0.05
 
 
 def scorecard_table(title: str, scorecards: Mapping[str, Scorecard]) -> Table:
@@ -93,4 +92,4 @@ def _range_over_systems(systems: Sequence[Correlation]) -> list[str]:
 
 
 def _is_significant(p_value: float | None) -> bool:
-    return p_value is not None and p_value < _SIGNIFICANT
+    return p_value is not None and p_value < ALPHA

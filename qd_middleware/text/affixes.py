@@ -1,6 +1,6 @@
 """The derivational affixes of English.
 
-An affix is "telling" when a word that seems to have it nearly always does, as with -ness. The
+An affix is "reliable" when a word that seems to have it nearly always does, as with -ness. The
 others, such as -er, begin or end many words by chance.
 """
 
@@ -10,13 +10,13 @@ from typing import NamedTuple
 class Suffix(NamedTuple):
     text: str
     attaches_to: str
-    """Parts of speech: n, v, a, r."""
+    """The parts of speech of its bases, as WordNet's letters: n, v, a and r."""
     reliable: bool
     replaces: tuple[str, ...]
     """Endings that the base loses: "decision" is "decide" with -sion for -de."""
 
 
-# The suffix, with "!" if it is telling; what it attaches to; the endings that it may replace.
+# An entry has the suffix ("!" if reliable), its bases' parts of speech, and endings it replaces.
 _SUFFIXES = """
     ness! anv; less! nv; ful! nv; ment! va; ship! na; hood! na; dom na; ward! nar; wise! n
     like! n; some nva; ly! an le; ally! a; ish! na; ism! nav y; ist! nav y ism; ize! na y

@@ -1,4 +1,4 @@
-"""Cutting English words into morphemes, by affix rules checked against WordNet.
+"""Segmenting English words into morphemes, by affix rules checked against WordNet.
 
 As in CELEX, which the 2005 paper used, only derivation and compounding count: "cats" is one
 morpheme, and "additionally" is four.
@@ -18,8 +18,8 @@ from qd_middleware.text.affixes import (
 )
 from qd_middleware.text.words import STOP_WORDS, stem
 
-_MIN_BASE = 3
-_MIN_BOUND_BASE = 5
+_MIN_BASE = 3  # Shorter strings match dictionary words by chance.
+_MIN_BOUND_BASE = 5  # A base that is not a word has only its length as evidence.
 _MAX_WORD_LENGTH = 40
 
 Morphemes = tuple[str, ...]
@@ -34,7 +34,7 @@ def morphemes(word: str) -> Morphemes:
 
 
 def is_suffixed(word: str) -> bool:
-    """Whether the lemma ends as suffixed words do. As in the paper, no base need exist."""
+    """Whether the lemma ends in a reliable suffix. As in the paper, the rest need not be a word."""
     lemma = _lemma(word.lower())
     return lemma not in STOP_WORDS and any(
         suffix.reliable and len(lemma.removesuffix(suffix.text)) in range(_MIN_BASE, len(lemma))
@@ -49,7 +49,7 @@ def _lemma(word: str) -> str:
         return word
     if not forms and word.endswith("s") and not word.endswith(("ss", "us", "is")):
         return word[:-1]
-    # "Weddings" is a form of "wedding", and that of "wed".
+    # An -ing form is reduced again: "weddings" gives "wedding", which gives "wed".
     base = max(bases, key=len, default=word)
     return _lemma(base) if base.endswith("ing") and len(base) < len(word) else base
 
@@ -82,7 +82,7 @@ def _bases(rest: str, suffix: Suffix) -> Iterator[str]:
         bases.append(rest[:-1] + "y")
     if rest[-1] == rest[-2]:
         bases.append(rest[:-1])
-    # A base that is no shorter than its word could send the cutting round in a circle.
+    # A base must be shorter than its word, or the recursion might never end.
     yield from (base for base in bases if len(base) < len(rest + suffix.text))
 
 
@@ -104,7 +104,7 @@ def _as_compound(word: str) -> Iterator[Morphemes]:
 
 
 def _with_bound_base(word: str) -> Morphemes:
-    """There is no word "quant", but "quantify" and "quantity" are built on it."""
+    """Split a suffix from a base that is not a word, such as the "quant" of "quantify"."""
     for suffix in SUFFIXES_OF_BOUND_BASES:
         base = word.removesuffix(suffix)
         if base != word and len(base) >= _MIN_BOUND_BASE and not wordnet.as_name(word):
@@ -113,7 +113,7 @@ def _with_bound_base(word: str) -> Morphemes:
 
 
 def _are_related(word: str, base: str, reliable: bool) -> bool:
-    """A "corner" is not one who corns: a short or doubtful cut needs WordNet's support."""
+    """Whether `word` derives from `base`. A doubtful pair, like corner and corn, needs WordNet."""
     if stem(base) in wordnet.kin(word) or stem(base) == stem(word):
         return True
     return reliable and len(base) > _MIN_BASE and not wordnet.as_name(base)

@@ -13,9 +13,9 @@ from qd_middleware.text.words import STOP_WORDS
 
 TABLES = Path(__file__).parents[1] / "data" / "wordnet"
 
-# Parts of speech, what comes before the endings, the endings, and what replaces them. These are
-# WordNet's rules of detachment, morphy(7WN), held to English spelling so that "citys" and "useing"
-# do not pass for words.
+# Each rule has parts of speech, a pattern before the ending, the endings, and their replacement.
+# They are WordNet's rules of detachment, morphy(7WN), restricted to English spelling so that
+# "citys" and "useing" do not count as words.
 _INFLECTIONS = tuple(
     (parts, ending, re.compile(f"{before}{ending}$"), replacement)
     for parts, before, endings, replacement in (
@@ -84,7 +84,7 @@ def base_forms(word: str) -> tuple[tuple[str, str], ...]:
 
 
 def parts_of_speech(base: str) -> set[str]:
-    """Those of a dictionary form in lower case; none for any other string."""
+    """Return the parts of speech of a lower-case dictionary form, or none for another string."""
     return {key[0] for key in _row("senses", base)}
 
 
@@ -94,12 +94,12 @@ def as_name(word: str) -> str | None:
 
 
 def kin(base: str) -> list[str]:
-    """Stems of words that resemble part of a dictionary form and are tied to it in meaning."""
+    """Return the stems of related words that resemble a part of this dictionary form."""
     return _row("kin", base)
 
 
 def _should_double(base: str, form: str) -> bool:
-    """True of "stoped". After l, s and t, usage is often divided: "traveled", "benefited"."""
+    """Whether `form` lacks a doubled consonant, as "stoped" does. Usage varies after l, s and t."""
     doubled = base + base[-1:] + form.removeprefix(base)
     return not base.endswith(("l", "s", "t")) and doubled in _table("irregular")
 

@@ -20,16 +20,16 @@ _EXAMPLES = "percentile:25,50,75, threshold:0.1, gap:0.1,0.9 or combined:0.2@25"
 
 
 class Definition(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """Cuts on any effectiveness measure. A score on a cut belongs to the harder class.
+    """Cut points that divide queries into classes by effectiveness.
 
-    One cut is the binary case and several are the graded one. With both kinds of cut, the
-    definition is the combined one.
+    A score that equals a cut belongs to the harder class. One cut gives the paper's binary case,
+    and several its graded one. Percentiles and thresholds together give its combined definition.
     """
 
     percentiles: tuple[float, ...] = ()
     thresholds: tuple[float, ...] = ()
     gap: bool = False
-    """The thresholds come in pairs, and a query strictly between a pair has no class."""
+    """If set, the thresholds come in pairs, and a query strictly between a pair has no class."""
 
     def __post_init__(self) -> None:
         if not self.percentiles and not self.thresholds:
@@ -46,7 +46,7 @@ class Definition(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_d
 
     @property
     def classes(self) -> tuple[str, ...]:
-        """Hardest first."""
+        """The names of the classes, hardest first."""
         cuts = len(self.percentiles or self.thresholds) // (2 if self.gap else 1)
         if self.gap and cuts == 1:
             return ("very_hard", "very_easy")

@@ -29,7 +29,7 @@ TREES = 100
 _FOLDS = 5
 _TUNING_FOLDS = 3
 _TUNING_TREES = 20
-# Bounds the size of the model file and the time that serving takes, however many queries there are.
+# This limit bounds the model file's size and the time to serve it, however many queries there are.
 _MAX_LEAVES = 48
 
 
@@ -69,7 +69,7 @@ def fit_forest(
     trees: int = TREES,
     seed: int = 0,
 ) -> tuple[Forest, Scorecard]:
-    """A forest fitted on all the labelled rows, and its method's five-fold scorecard.
+    """Fit a forest on all the labelled rows, and return it with its five-fold scorecard.
 
     Rows labelled None are left out, and features may be NaN. `classes` is hardest first.
     """
@@ -91,10 +91,10 @@ def cross_validate(
     trees: int = TREES,
     seed: int = 0,
 ) -> Scorecard:
-    """Rows of one group, such as the variants of a topic, are held out together.
+    """Cross-validate. Rows of one group, such as the variants of a topic, are held out together.
 
-    Tuning anew for every query left out would cost several times more, so each fifth of the
-    queries shares the settings that were tuned on the other four fifths.
+    Tuning anew for every query left out would cost several times more, so each fifth of the queries
+    shares the hyperparameters that were tuned on the other four fifths.
     """
     data = _dataset(features, labels, classes, groups)
     learner = _Learner(balance, seed)
@@ -165,14 +165,14 @@ class _Learner:
     seed: int
 
     def folds(self, data: _Dataset, count: int) -> Iterator[NDArray[np.bool_]]:
-        """Which rows each fold holds out."""
+        """Yield a mask of the rows that each fold holds out."""
         splitter = StratifiedGroupKFold(count, shuffle=True, random_state=self.seed)
         for _, held_out in splitter.split(data.features, data.truth, data.groups):
             if len(held_out):
                 yield np.isin(np.arange(len(data.truth)), held_out)
 
     def tune(self, data: _Dataset) -> _Hyperparameters:
-        """The settings with the lowest class-balanced Brier score: steadier than accuracy."""
+        """Choose by the lowest class-balanced Brier score, which varies less than accuracy does."""
         folds = list(self.folds(data, _TUNING_FOLDS))
         one_hot = np.eye(len(data.classes))[data.truth]
         weights = 1 / np.bincount(data.truth)[data.truth]
@@ -199,7 +199,7 @@ class _Learner:
             features, truth = imputer.fit_transform(data.features), data.truth
             sizes = np.unique(truth, return_counts=True)[1]
             if self.balance and len(sizes) > 1 and sizes.min() > 1:
-                # Unscaled, the predictor with the largest unit would choose SMOTE's neighbours.
+                # Without scaling, the predictor with the largest range would pick the neighbours.
                 scaler = StandardScaler()
                 smote = SMOTE(k_neighbors=min(5, int(sizes.min()) - 1), random_state=self.seed)
                 scaled, truth = smote.fit_resample(scaler.fit_transform(features), truth)

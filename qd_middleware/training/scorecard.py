@@ -9,14 +9,14 @@ from sklearn.metrics import confusion_matrix, roc_auc_score
 
 
 class Scorecard(msgspec.Struct, frozen=True):
-    """The rates and the AUC are those of the hardest class against the rest."""
+    """A classifier's metrics. The rates and the AUC are for the hardest class against the rest."""
 
     classes: tuple[str, ...]
     confusion: tuple[tuple[int, ...], ...]
     """A row for each true class, a column for each predicted one."""
     true_positive_rate: float
     false_discovery_rate: float | None
-    """FP/(TP+FP), which the 2019 paper calls the false positive rate. None with no alarms."""
+    """FP/(TP+FP), the 2019 paper's "false positive rate". None if no query is predicted hardest."""
     false_positive_rate: float
     """FP/(FP+TN)."""
     auc: float
@@ -29,7 +29,7 @@ class Scorecard(msgspec.Struct, frozen=True):
 def score(
     classes: Sequence[str], truth: NDArray[np.intp], probabilities: NDArray[np.float64]
 ) -> Scorecard:
-    """`truth` holds each query's place in `classes`, and every class must occur in it."""
+    """Score predictions. `truth` holds each query's index in `classes`, all of which must occur."""
     matrix = confusion_matrix(truth, probabilities.argmax(axis=1), labels=range(len(classes)))
     sizes = matrix.sum(axis=1)
     true_positives, false_positives = int(matrix[0, 0]), int(matrix[1:, 0].sum())

@@ -8,13 +8,13 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 AT_ONCE = 4
-"""Searches in flight: enough to overlap the cluster's work with ours, and gentle on a live one."""
+"""How many searches to keep in flight: enough to overlap work, few enough for a live cluster."""
 
 
 async def for_each(
     job: Callable[[Item], Awaitable[None]], items: Iterable[Item], concurrency: int
 ) -> None:
-    """Items are taken as they are needed. The first error stops the rest, and is raised."""
+    """Run `job` on each item, reading them lazily. The first error stops the rest and is raised."""
     pending = iter(items)
 
     async def work() -> None:
@@ -32,7 +32,7 @@ async def for_each(
 async def mapped(
     job: Callable[[Item], Awaitable[Result]], items: Iterable[Item], concurrency: int = AT_ONCE
 ) -> list[Result]:
-    """As `for_each`, with the results in the order of the items."""
+    """Run `job` as `for_each` does, and return the results in the order of the items."""
     results: dict[int, Result] = {}
 
     async def store(numbered: tuple[int, Item]) -> None:

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from qd_middleware.util.errors import QdError
 
-# Written last, so that an interrupted install is never taken for a whole one.
+# This marker file is written last, so that an interrupted install never counts as complete.
 _COMPLETE = ".qd-complete-v1"
 
 
@@ -55,7 +55,7 @@ def install(name: str, *specs: str, dependencies: bool = True) -> Path:
 
 
 def _install_in_child(prefix: Path, specs: tuple[str, ...], dependencies: bool) -> None:
-    """A child keeps the solver's memory, threads and event loop out of the caller."""
+    """Install in a child process, to keep the solver's memory and threads out of this one."""
     print(f"Installing {', '.join(specs)} from conda-forge into {prefix}", file=sys.stderr)
     shutil.rmtree(prefix, ignore_errors=True)
     depth = "all" if dependencies else "named"

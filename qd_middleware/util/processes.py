@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-# The pipe to the watchdog closes however its parent dies, SIGKILL included.
+# The watchdog waits for its standard input to close, which happens however this process dies.
 _WATCHDOG = 'read _; kill -s KILL -- "-$1"; [ -z "$2" ] || { sleep 1; rm -rf -- "$2"; }'
 
 
@@ -35,7 +35,7 @@ def tethered(
         try:
             child.terminate()
             with suppress(subprocess.TimeoutExpired):
-                child.wait(20)
+                child.wait(timeout=20)
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(child.pid, signal.SIGKILL)
@@ -47,9 +47,9 @@ def tethered(
 @contextmanager
 def until_interrupted() -> Iterator[None]:
     """Ctrl-C, SIGTERM or a closed terminal ends the block quietly, with its clean-up done."""
-    # SIGINT is among them because a shell starts background jobs with it ignored.
+    # SIGINT is set too, because a shell starts background jobs with that signal ignored.
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Leave `nohup` its meaning.
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under `nohup`, SIGHUP stays ignored.
         numbers.append(signal.SIGHUP)
     before = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
     try:
@@ -61,7 +61,7 @@ def until_interrupted() -> Iterator[None]:
 
 
 def free_port(preferred: int = 0) -> int:
-    """`preferred` if it can be bound on loopback, or else a port that can."""
+    """Return `preferred` if it is free on the loopback address, or else any free port."""
     try:
         with socket.create_server(("127.0.0.1", preferred)) as listener:
             return int(listener.getsockname()[1])

@@ -1,4 +1,4 @@
-"""Showing that slow work goes on. All of it is on standard error, to keep results clean."""
+"""Progress displays for slow work. They write to standard error, apart from the results."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ _SECONDS_BETWEEN_LINES = 10
 
 @contextmanager
 def working(label: str) -> Iterator[None]:
-    """A spinner on a terminal, and one line anywhere else."""
+    """Show a spinner on a terminal, or print the label once anywhere else."""
     console = Console(stderr=True)
     if console.is_terminal:
         with console.status(Text(label)):
@@ -25,7 +25,7 @@ def working(label: str) -> Iterator[None]:
 
 @contextmanager
 def counting(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-    """Yields a function that adds to the count. A log gets a line now and then, not a bar."""
+    """Show a progress bar, or periodic lines in a log. Yields a function that advances it."""
     console = Console(stderr=True)
     name = TextColumn("{task.description}", markup=False)
     columns = (name, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())

@@ -23,7 +23,7 @@ def read_lines(path: Path, *, lenient: bool = False) -> Lines:
     Bytes that are not UTF-8 are refused, unless `lenient`, which reads them as U+FFFD.
     """
     opener = gzip.open if path.suffix.lower() == ".gz" else open
-    # Escaping, then encoding each line again, is what lets the message name the line.
+    # Bad bytes are escaped here and found line by line below, so that the error can name the line.
     errors = "replace" if lenient else "surrogateescape"
     number = 0
     try:
@@ -55,7 +55,7 @@ def peek(lines: Lines) -> tuple[str, Lines]:
 
 
 def joined(lines: Lines) -> str:
-    """The lines as one text, in which each keeps its number."""
+    """Join the lines, padding the start so that each keeps its line number."""
     numbered = list(lines)
     skipped = numbered[0][0] - 1 if numbered else 0
     return "\n" * skipped + "\n".join(line for _, line in numbered)
@@ -69,7 +69,7 @@ def parse_json(text: str, place: str) -> object:
 
 
 def json_records(path: Path, lines: Lines) -> Iterator[tuple[str, Json]]:
-    """The objects in JSON Lines, in one JSON array, or a lone one; each with its place."""
+    """Yield the place and value of each object in JSON Lines, a JSON array or a single object."""
     first, lines = peek(lines)
     if first.startswith("{") and _is_json(first):
         values: Iterator[tuple[str, object]] = (
