@@ -28,13 +28,13 @@ async def test_no_keys_give_no_vectors(stores):
     assert await stores[0].vectors([]) == []
 
 
-async def test_the_first_decision_stands(stores):
+async def test_the_first_writer_of_a_decision_wins(stores):
     assert await stores[0].keep_decision(KEY, b"first", 60) == b"first"
     assert await stores[1].keep_decision(KEY, b"second", 60) == b"first"
     assert await stores[1].decision(KEY) == b"first"
 
 
-async def test_a_decision_can_be_overruled(stores):
+async def test_a_decision_can_be_replaced(stores):
     await stores[0].keep_decision(KEY, b"first", 60)
     await stores[1].keep_decision(KEY, b"second", 60, replace=True)
     assert await stores[0].decision(KEY) == b"second"

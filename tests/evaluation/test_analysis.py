@@ -40,7 +40,7 @@ def test_a_comparison_counts_winners_and_losers():
     assert (routed.difference, routed.relative) == (1 / 16, 1 / 7)
 
 
-def test_several_comparisons_are_each_less_sure():
+def test_several_comparisons_are_corrected_for():
     [alone] = analysis.compare(QUERIES, ["always"], ["m"])
     among, _ = analysis.compare(QUERIES, ["always", "routed"], ["m"])
     assert among.p_corrected > alone.p_corrected == alone.p_value

@@ -1,8 +1,15 @@
 import itertools
+from contextlib import asynccontextmanager
 
 import pytest
 
 from benchmarks.serving import serving
+from qd_middleware.config.live import LiveSettings
+from qd_middleware.config.settings import EmbedderSettings, IndexSettings, Settings
+from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.http.messages import Request
+from qd_middleware.pipeline.factory import open_pipeline
+from qd_middleware.proxy.live import open_live
 from tests.proxy.talk import NO_EMBEDDER, running_node
 
 
@@ -41,3 +48,37 @@ def node(_tap):
 @pytest.fixture
 def tapped(_tap, node):
     return _tap[1]
+
+
+@pytest.fixture
+def live_pipeline(upstream, sample_index):
+    """`async with live_pipeline(**live_settings) as live`, over the sample, with no embedder."""
+
+    @asynccontextmanager
+    async def open_(transport=None, shared=None, **options):
+        settings = Settings(
+            upstream=UpstreamSettings(urls=(upstream,)),
+            embedder=EmbedderSettings("none"),
+            live=LiveSettings(**options),
+            index={sample_index: IndexSettings(deadline_ms=30_000)},
+        )
+        async with (
+            open_pipeline(settings, transport) as pipeline,
+            open_live(pipeline, shared) as live,
+        ):
+            yield live
+
+    return open_
+
+
+@pytest.fixture
+def search(sample_index):
+    """By default, a misspelled search: the cluster finds nothing, and a rescue finds something."""
+
+    def request(text="earthqauke", params="", **headers):
+        pairs = [(name.replace("_", "-"), value) for name, value in headers.items()]
+        body = f'{{"query":{{"match":{{"text":"{text}"}}}}}}'.encode()
+        all_headers = (("Content-Type", "application/json"), *pairs)
+        return Request("POST", f"/{sample_index}/_search{params}", all_headers, body)
+
+    return request

@@ -183,7 +183,7 @@ def test_clicks_are_scored_by_reciprocal_rank():
 
 
 @pytest.mark.parametrize(("after", "movement"), [("abc", 0), ("bac", 1 / 3), ("xyz", 1), ("", 1)])
-def test_movement_is_one_less_the_average_overlap(after, movement):
+def test_movement_is_one_minus_the_average_overlap(after, movement):
     outcome = Outcome(before=Page(3, list("abc")), after=Page(3, list(after)))
     assert outcome.movement == pytest.approx(movement)
 

@@ -17,7 +17,7 @@ from qd_middleware.text.morphology import is_suffixed, morphemes
         ("postmenopausal", "post menopause al"),
     ],
 )
-def test_derived_words_are_cut(word, cut):
+def test_derived_words_are_segmented(word, cut):
     assert morphemes(word) == tuple(cut.split())
 
 

@@ -81,7 +81,7 @@ def test_the_csv_holds_every_querys_score(evaluated):
     assert fmean(scores) == pytest.approx(report["systems"]["routed"]["RR@10"])
 
 
-def test_the_references_frame_the_router(evaluated):
+def test_the_router_scores_between_its_references(evaluated):
     report = evaluated[0]
     score = {rule: each["score"] for rule, each in report["routing"].items()}
     assert score["never"] == pytest.approx(report["systems"]["baseline"]["nDCG@10"])

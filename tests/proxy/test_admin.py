@@ -38,8 +38,8 @@ def total(text, name, **labels):
     return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
 
 
-async def test_metrics_count_what_was_decided(going_live, search, sample_index):
-    async with going_live() as live, admin(live) as client:
+async def test_metrics_count_what_was_decided(live_pipeline, search, sample_index):
+    async with live_pipeline() as live, admin(live) as client:
         await live.answer(search())
         await live.answer(search(x_qd_mode="off"))
         live.relayed(404)
@@ -77,35 +77,35 @@ def test_two_workers_share_their_counts_and_one_log(upstream, sample_index, sear
     assert sorted(logged) == sorted(f"coffee {number}" for number in range(60))
 
 
-async def test_a_worker_that_has_gone_still_counts(going_live, search, tmp_path):
-    async with going_live(shared=tmp_path) as gone:
+async def test_a_worker_that_has_gone_still_counts(live_pipeline, search, tmp_path):
+    async with live_pipeline(shared=tmp_path) as gone:
         await gone.answer(search())
-    async with going_live(shared=tmp_path) as live, admin(live) as client:
+    async with live_pipeline(shared=tmp_path) as live, admin(live) as client:
         await live.answer(search())
         assert total(await (await client.get("/metrics")).text(), "qd_searches_total") == 2
         activity = await (await client.get("/activity")).json()
     assert [query["text"] for query in activity["recent"]] == ["earthqauke"]
 
 
-async def test_recent_queries_can_be_turned_off(going_live, search):
-    async with going_live(recent_queries=0) as live, admin(live) as client:
+async def test_recent_queries_can_be_turned_off(live_pipeline, search):
+    async with live_pipeline(recent_queries=0) as live, admin(live) as client:
         await live.answer(search())
         assert "earthqauke" not in await (await client.get("/activity")).text()
 
 
-async def test_a_draining_proxy_is_healthy_and_not_ready(going_live):
-    async with going_live() as live, admin(live) as client:
+async def test_a_draining_proxy_is_healthy_and_not_ready(live_pipeline):
+    async with live_pipeline() as live, admin(live) as client:
         assert (await client.get("/readyz")).status == 200
         live.draining = True
         assert [(await client.get(path)).status for path in ("/healthz", "/readyz")] == [200, 503]
 
 
-async def test_it_is_not_ready_without_its_cluster(going_live):
+async def test_it_is_not_ready_without_its_cluster(live_pipeline):
     class Down:
         async def send(self, request):
             raise ClusterUnreachable("down")
 
-    async with going_live(Down()) as live, admin(live) as client:
+    async with live_pipeline(Down()) as live, admin(live) as client:
         reply = await client.get("/readyz")
         assert (reply.status, (await reply.json())["status"]) == (503, "cluster unreachable")
 
@@ -132,30 +132,30 @@ ELSEWHERE = "192.0.2.7"
         (ELSEWHERE, "/metrics", {"Host": "rebound.example"} | BROWSER, 403),
     ],
 )
-async def test_who_may_use_the_port(going_live, remote, path, headers, status):
+async def test_who_may_use_the_port(live_pipeline, remote, path, headers, status):
     async with (
-        going_live(console_hosts=("console.example",)) as live,
+        live_pipeline(console_hosts=("console.example",)) as live,
         admin(live, remote) as client,
     ):
         assert (await client.get(path, headers=headers)).status == status
 
 
-async def test_the_console_searches_named_indices_only(going_live, make_index):
+async def test_the_console_searches_named_indices_only(live_pipeline, make_index):
     question = {"index": make_index({"1": {"text": "secret"}}), "text": "secret"}
-    async with going_live() as live, admin(live) as client:
+    async with live_pipeline() as live, admin(live) as client:
         reply = await client.post("/explain", json=question)
         assert "not among the indices" in (await reply.json())["error"]
 
 
-async def test_the_console_takes_a_whole_search(going_live, search, sample_index):
+async def test_the_console_takes_a_whole_search(live_pipeline, search, sample_index):
     question = {"index": sample_index, "text": search().body.decode()}
-    async with going_live() as live, admin(live) as client:
+    async with live_pipeline() as live, admin(live) as client:
         explained = await (await client.post("/explain", json=question)).json()
     assert (explained["before"], bool(explained["after"])) == ([], True)
 
 
 async def test_the_console_searches_with_the_browsers_credentials(
-    going_live, upstream, sample_index, monkeypatch
+    live_pipeline, upstream, sample_index, monkeypatch
 ):
     monkeypatch.setenv("QD_TOKEN", "the proxy's own, which must not be used")
     async with Upstream(UpstreamSettings(urls=(upstream,))) as open_to_all:
@@ -167,7 +167,7 @@ async def test_the_console_searches_with_the_browsers_credentials(
                 return await open_to_all.send(request)
 
         question = {"index": sample_index, "text": "earthqauke"}
-        async with going_live(Secured()) as live, admin(live) as client:
+        async with live_pipeline(Secured()) as live, admin(live) as client:
             refused = await client.post("/explain", json=question)
             headers = {"Authorization": "Basic good"}
             explained = await (await client.post("/explain", json=question, headers=headers)).json()

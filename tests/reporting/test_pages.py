@@ -1,4 +1,4 @@
-"""The console and the evaluation report, in a real browser."""
+"""The evaluation's and the replay's reports, and the console, in a real browser."""
 
 import json
 import shutil
@@ -111,6 +111,19 @@ def test_markup_stays_text_in_the_report(page, report):
     page.goto(report)
     page.locator(".row", has_text=HOSTILE_QUERY).click()
     expect(page.locator(".detail .relevant").last).to_contain_text(MARKUP)
+    assert_inert(page)
+
+
+def test_a_replayed_query_opens_to_its_results_as_text(page, qd, upstream, make_index, tmp_path):
+    markup = f"</script>{MARKUP}"
+    index = make_index({"a": {"text": f"earthquake safety {markup}"}})
+    options = ("--index", index, "--upstream", upstream, "--html", tmp_path / "report.html")
+    qd("replay", "/dev/stdin", *options, input=f"earthqauke\nsafety {markup}\n", check=True)
+    page.goto((tmp_path / "report.html").as_uri())
+    explorer = page.locator("#explorer")
+    explorer.get_by_text("earthqauke → earthquake").click()
+    expect(explorer).to_contain_text("earthquake safety")
+    expect(explorer).to_contain_text(markup)
     assert_inert(page)
 
 
