@@ -55,7 +55,7 @@ _DIFFICULTY = (
 # What a model weighs, and the weights that fitting starts from and is pulled toward. They are
 # equal within a head: with seven collections, that carries over better than a close fit.
 START = Model(
-    format=1,
+    format=2,
     about="Unfitted.",
     heads={
         "screen": dict.fromkeys(("top_spread", "top_variation", "top_per_word"), -0.1),
@@ -64,8 +64,8 @@ START = Model(
     },
     scales={},
     ranking={
-        "reformulation": {"score": 0.5, "key_words": 0, "proximity": 0},
-        "expansion": dict.fromkeys((*_WORDS, "feedback"), 0.1) | {"score": 0.5},
+        "reformulation": {"score": 2, "key_words": 0, "proximity": 0},
+        "expansion": dict(zip((*_WORDS, "feedback"), (2, 0.1, 2, 1, 0.2), strict=True)),
         "semantic": dict.fromkeys(
             (*_WORDS, "cosine", "key_words", "like_meaning", "neighbours"), 0
         ),

@@ -31,7 +31,7 @@ from qd_middleware.http.offline import client
 from qd_middleware.indexing.loading import index_documents
 from qd_middleware.reporting.table import Table, print_tables
 from qd_middleware.text import wordnet
-from qd_middleware.text.words import content_words, stem
+from qd_middleware.text.languages import ENGLISH
 
 # None of these pairs had a part in setting the strategy's constants.
 PAIRS = ("vaswani+nfcorpus", "cranfield+time", "cisi+med", "vaswani+scifact")
@@ -71,13 +71,15 @@ def with_context(pair: Sequence[Collection]) -> tuple[Collection, set[str]]:
     """Two short queries for each topic that has a shared word, and those words."""
     first, second = (
         Counter(
-            s for d in each.documents() for s in set(map(stem, content_words(d.source()["text"])))
+            s
+            for d in each.documents()
+            for s in set(map(ENGLISH.stem, ENGLISH.content_words(d.source()["text"])))
         )
         for each in pair
     )
 
     def evenness(word: str) -> float:
-        fewer, more = sorted((first[stem(word)], second[stem(word)]))
+        fewer, more = sorted((first[ENGLISH.stem(word)], second[ENGLISH.stem(word)]))
         is_noun = "n" in dict(wordnet.base_forms(word))
         shared = fewer >= FEWEST_DOCUMENTS and is_noun and wordnet.senses(word) > 1
         return fewer / more if shared else 0
@@ -85,7 +87,7 @@ def with_context(pair: Sequence[Collection]) -> tuple[Collection, set[str]]:
     topics, qrels, shared = {}, {}, set()
     for collection in pair:
         for topic, text in collection.topics.items():
-            words = list(dict.fromkeys(content_words(text)))
+            words = list(dict.fromkeys(ENGLISH.content_words(text)))
             word = max(words, key=evenness)
             if not evenness(word) or len(words) < 2:
                 continue

@@ -20,8 +20,9 @@ from qd_middleware.studies.design import Design
 from qd_middleware.studies.observations import MEAN, Observations
 from qd_middleware.studies.report import run_study
 from qd_middleware.studies.tables import classification_tables, experiment_name, percent
+from qd_middleware.text.english_words import STOP_WORDS
 from qd_middleware.text.morphology import morphemes
-from qd_middleware.text.words import STOP_WORDS, words
+from qd_middleware.text.words import words
 
 # Mothe and Tanguy (2005), for precision: table 2, then table 3's SYNTDIST with its p-value.
 PUBLISHED_2005 = {

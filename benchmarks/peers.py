@@ -16,7 +16,7 @@ from qd_middleware.embedding.embedder import unpack
 from qd_middleware.http.offline import client
 from qd_middleware.pipeline.factory import open_offline
 from qd_middleware.text.fields import document_text
-from qd_middleware.text.words import content_words, stem
+from qd_middleware.text.languages import ENGLISH
 from qd_middleware.util.files import write_atomically
 from qd_middleware.util.json_types import Json
 
@@ -68,13 +68,13 @@ class Peers:
         def query(topic: str, text: str) -> Json:
             model, spelled = Counter[str](), {}
             for hit in self._first[topic][:10]:
-                words = content_words(self._texts[hit["_id"]])
+                words = ENGLISH.content_words(self._texts[hit["_id"]])
                 for word in words:
-                    model[stem(word)] += hit["_score"] / len(words)
-                    spelled[stem(word)] = word
+                    model[ENGLISH.stem(word)] += hit["_score"] / len(words)
+                    spelled[ENGLISH.stem(word)] = word
             top = dict(model.most_common(10))
             weights = {spelled[term]: weight / sum(top.values()) for term, weight in top.items()}
-            weights[text] = weights.get(text, 0) + 1 / len(content_words(text))
+            weights[text] = weights.get(text, 0) + 1 / len(ENGLISH.content_words(text))
             clauses = [{"match": {"text": {"query": q, "boost": w}}} for q, w in weights.items()]
             return {"bool": {"should": clauses}}
 

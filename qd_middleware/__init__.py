@@ -8,23 +8,29 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from qd_middleware.api import Middleware, Result
+    from qd_middleware.predictors.evidence import Evidence, Need, predictor
     from qd_middleware.predictors.linguistic import analyze
     from qd_middleware.routing.case import Case
     from qd_middleware.routing.decision import Decision
-    from qd_middleware.routing.strategy import Proposal, Stage, Strategy
-    from qd_middleware.strategies.registry import register_strategy
+    from qd_middleware.routing.proposal import Proposal
+    from qd_middleware.routing.strategy import Stage, Strategy
+    from qd_middleware.strategies.registry import register_predictor, register_strategy
     from qd_middleware.util.errors import QdError
 
 __all__ = [
     "Case",
     "Decision",
+    "Evidence",
     "Middleware",
+    "Need",
     "Proposal",
     "QdError",
     "Result",
     "Stage",
     "Strategy",
     "analyze",
+    "predictor",
+    "register_predictor",
     "register_strategy",
 ]
 
@@ -34,8 +40,10 @@ _MODULES = {
     "util.errors": ("QdError",),
     "predictors.linguistic": ("analyze",),
     "routing.case": ("Case",),
-    "strategies.registry": ("register_strategy",),
-    "routing.strategy": ("Proposal", "Stage", "Strategy"),
+    "strategies.registry": ("register_predictor", "register_strategy"),
+    "routing.strategy": ("Stage", "Strategy"),
+    "routing.proposal": ("Proposal",),
+    "predictors.evidence": ("Evidence", "Need", "predictor"),
 }
 
 

@@ -19,8 +19,9 @@ from typing import Any
 import nltk
 from nltk.corpus import wordnet
 
+from qd_middleware.text.languages import ENGLISH
 from qd_middleware.text.wordnet import TABLES
-from qd_middleware.text.words import stem, words
+from qd_middleware.text.words import words
 from qd_middleware.util.files import write_atomically
 
 
@@ -46,8 +47,8 @@ def kin_of(word: str, lemmas: list[Any]) -> set[str]:
         for neighbour in [synset, *synset.hypernyms(), *synset.similar_tos()]:
             linked += neighbour.lemmas()
         near.update(words(" ".join([synset.definition(), *(each.name() for each in linked)])))
-    roots = {stem(other) for other in near if len(other) > 2}
-    return {root for root in roots if root[: max(3, len(root) - 2)] in word} - {stem(word)}
+    roots = {ENGLISH.stem(other) for other in near if len(other) > 2}
+    return {root for root in roots if root[: max(3, len(root) - 2)] in word} - {ENGLISH.stem(word)}
 
 
 def derive() -> None:

@@ -1,12 +1,16 @@
-"""Rescues under load: they wait for other requests, and are shed when they cannot finish."""
+"""Admission control: rescues yield to other requests, and are shed when they cannot finish."""
 
 import asyncio
+import time
 
 from qd_middleware.util.errors import GiveUp
+from qd_middleware.util.reasons import Reason
 
 _FEWEST, _MOST = 3, 64
 _RECOVERY = 0.1
-_TURNS_GIVEN = 3  # Of the event loop: about what a request needs between two of its waits.
+_TURNS_GIVEN = 3
+"""Turns of the event loop: about what a request needs between two of its waits."""
+_MOST_SEARCHES = 24
 
 
 class Admission:
@@ -17,15 +21,15 @@ class Admission:
         self._running: set[object] = set()
         self._next = asyncio.Lock()
 
-    def admit(self, rescue: object) -> None:
-        """Give it a place until `release`, unless it has one."""
+    def admit(self, rescue: object, sheddable: bool = True) -> None:
+        """Give the rescue a place until `release`, unless it has one."""
         if rescue not in self._running:
-            if len(self._running) >= self._limit:
-                raise GiveUp("overloaded")
+            if sheddable and len(self._running) >= self._limit:
+                raise GiveUp(Reason.OVERLOADED)
             self._running.add(rescue)
 
     async def give_way(self) -> None:
-        """Rescues go on one at a time, so a request waits for one spell of work and not for all."""
+        """Rescues resume one at a time, so a request waits for one step of one rescue at most."""
         async with self._next:
             for _ in range(_TURNS_GIVEN):
                 await asyncio.sleep(0)
@@ -37,3 +41,39 @@ class Admission:
             self._limit = max(_FEWEST, self._limit / 2)
         elif admitted and not late:
             self._limit = min(_MOST, self._limit + _RECOVERY)
+
+
+class Budget:
+    """What one search may spend on its rescue. With no admission, as offline, it has no limit."""
+
+    def __init__(self, admission: Admission | None) -> None:
+        self._admission = admission
+        self._sheddable = True
+        self.deadline: float | None = None
+        """A time by `time.monotonic`."""
+        self.searches = 0
+
+    def start(self, seconds: float, *, sheddable: bool = True) -> asyncio.Timeout:
+        """The deadline, as a context manager. Call `finish` afterwards."""
+        self._sheddable = sheddable
+        self.deadline = time.monotonic() + seconds if self._admission else None
+        return asyncio.timeout(seconds if self._admission else None)
+
+    def count_search(self) -> None:
+        if self._admission and self.searches >= _MOST_SEARCHES:
+            raise GiveUp(Reason.REQUEST_BUDGET)
+        self.searches += 1
+
+    def admit(self) -> None:
+        """Take a place among the rescues in progress. Call it before any costly work."""
+        if self._admission:
+            self._admission.admit(self, self._sheddable)
+
+    async def give_way(self) -> None:
+        """Let other requests run. Call it between steps of arithmetic."""
+        if self._admission:
+            await self._admission.give_way()
+
+    def finish(self, late: bool) -> None:
+        if self._admission:
+            self._admission.release(self, late)

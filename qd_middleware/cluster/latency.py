@@ -7,11 +7,11 @@ from qd_middleware.util.ttl_cache import TTLCache
 
 _TIMES_KEPT = 8
 _SLOWER = 4
-"""Times the probe. Probing first then delays an easy search by a quarter at most."""
+"""A multiple of the probe's time. Past it, probing first delays a search by a quarter at most."""
 
 
 class LatencyTracker:
-    """The latest times, in seconds, by index expression."""
+    """The latest times of searches and probes, in seconds, by index expression."""
 
     def __init__(self) -> None:
         self._times: TTLCache[tuple[str, str], deque[float]] = TTLCache(2_000)
@@ -22,11 +22,11 @@ class LatencyTracker:
     def note_probe(self, index: str, seconds: float) -> None:
         self._note((index, "probe"), seconds)
 
-    def dwarfs_probe(self, index: str) -> bool:
-        """Even the quickest of them counts, so that a few slow ones change nothing."""
+    def facets_are_slow(self, index: str) -> bool:
         searches, probes = (self._times.get((index, kind)) for kind in ("search", "probe"))
         if not (searches and probes) or len(searches) < _TIMES_KEPT:
             return False
+        # Use the minimum latency, so that outliers do not flip the choice.
         return min(searches) > _SLOWER * median(probes)
 
     def _note(self, key: tuple[str, str], seconds: float) -> None:

@@ -5,7 +5,7 @@ import re
 import tomllib
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import platformdirs
@@ -47,6 +47,8 @@ class IndexSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Fixed routes by class, or "*" for every class. An empty list means pass."""
     fields: tuple[str, ...] = ()
     """The `_source` fields that hold a document's text. Detected when empty."""
+    language: str = "english"
+    """The language of the documents, which gives the stop words, stemmer and dictionary."""
     window: Annotated[int, msgspec.Meta(ge=10, le=500)] = 100
     """How many of the top hits a rescue reads and may reorder."""
     few_hits: Annotated[int, msgspec.Meta(ge=0, le=100)] = 5
@@ -63,7 +65,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     state: str | None = None
     """The folder for models, calibration and vectors. By default, the user's data folder."""
     plugins: tuple[str, ...] = ()
-    """Strategies of your own, each as "module:attribute"."""
+    """Strategies and predictors of your own, each as "module:attribute"."""
+    plugin: dict[str, dict[str, Any]] = {}
+    """The keyword arguments for each plugin's class, by the plugin's name."""
     upstream: UpstreamSettings = UpstreamSettings()
     proxy: ProxySettings = ProxySettings()
     live: LiveSettings = LiveSettings()

@@ -11,15 +11,24 @@ import msgspec
 import numpy as np
 
 from qd_middleware.difficulty.forest import Forest
-from qd_middleware.predictors.catalogue import PREDICTORS
 from qd_middleware.rerank.gain import PROSPECTS
 
 Values = Mapping[str, float]
 Head = Literal["screen", "difficulty", "gain"]
 HEADS: tuple[Head, ...] = ("screen", "difficulty", "gain")
 _WEIGHTED = {"reformulation", "expansion", "semantic"}
-SETTLED = 0.27
-"""The share of queries that the screen settles as easy, unless `effort` is very high or low."""
+# In format 1, each signal was multiplied by one of these before its weight.
+_FORMAT_1_FACTORS = {
+    "score": 4,
+    "key_words": 4,
+    "feedback": 2,
+    "like_words": 20,
+    "example": 10,
+    "cosine": 10,
+    "like_meaning": 8,
+}
+EARLY_EXIT_SHARE = 0.27
+"""The share of queries that take the early exit, unless `effort` is very high or low."""
 QUARTILES = ("very_hard", "hard", "easy", "very_easy")
 
 
@@ -61,7 +70,8 @@ class Classifier(msgspec.Struct, frozen=True):
 
 
 class Model(msgspec.Struct, frozen=True, omit_defaults=True):
-    format: Literal[1]
+    format: Literal[1, 2]
+    """Format 1 is turned into format 2 when it is read: see `upgraded`."""
     about: str
     """What it was trained on."""
     heads: dict[Head, dict[str, float]]
@@ -79,14 +89,27 @@ class Model(msgspec.Struct, frozen=True, omit_defaults=True):
     def __post_init__(self) -> None:
         if set(self.heads) != set(HEADS) or not set(self.ranking) >= _WEIGHTED:
             raise ValueError("a head or a strategy's weights are missing")
-        named = {*self.heads["screen"], *self.heads["difficulty"], *self.predictors}
-        if unknown := (named - PREDICTORS.keys()) | (self.heads["gain"].keys() - PROSPECTS):
-            raise ValueError(f"unknown predictors: {', '.join(sorted(unknown))}")
+        if unknown := self.heads["gain"].keys() - PROSPECTS:
+            raise ValueError(f"unknown inputs: {', '.join(sorted(unknown))}")
+
+    def upgraded(self) -> "Model":
+        """This model in the current format. It ranks and classifies as it did before."""
+        if self.format != 1:
+            return self
+        ranking = {
+            strategy: {name: w * _FORMAT_1_FACTORS.get(name, 1) for name, w in weights.items()}
+            for strategy, weights in self.ranking.items()
+        }
+        return msgspec.structs.replace(self, format=2, ranking=ranking)
 
     @property
     def predictors(self) -> list[str]:
         """Those that the full prediction needs."""
         return list(self.classifier.predictors if self.classifier else self.heads["difficulty"])
+
+    @property
+    def named_predictors(self) -> set[str]:
+        return {*self.heads["screen"], *self.heads["difficulty"], *self.predictors}
 
     def centred(self, name: str, values: Values) -> float:
         """An input's percentile less a half, so that a missing one counts for nothing."""
@@ -125,8 +148,8 @@ class Model(msgspec.Struct, frozen=True, omit_defaults=True):
         inputs = {name: Scale.of(row.get(name, math.nan) for row in rows) for name in names}
         model = self._with(inputs)
         for head in HEADS:
-            if head == "gain":  # The router only sees what the screen lets through.
-                rows = [row for row in rows if model.score("screen", row) >= SETTLED]
+            if head == "gain":  # The router only sees searches that did not exit early.
+                rows = [row for row in rows if model.score("screen", row) >= EARLY_EXIT_SHARE]
             model = model._with({head: Scale.of(model.total(head, row) for row in rows)})
         return model
 

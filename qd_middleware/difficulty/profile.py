@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -12,9 +13,12 @@ from urllib.parse import quote
 
 import msgspec
 
-from qd_middleware.config.settings import Settings
+from qd_middleware.cluster.layout import Layout
+from qd_middleware.config.settings import IndexSettings, Settings
 from qd_middleware.difficulty.model import Model
-from qd_middleware.util.errors import QdError
+from qd_middleware.predictors.catalogue import PREDICTORS
+from qd_middleware.text.language import Language
+from qd_middleware.text.languages import LANGUAGES
 from qd_middleware.util.files import write_atomically
 from qd_middleware.util.ttl_cache import TTLCache
 
@@ -36,23 +40,18 @@ class Calibration(msgspec.Struct, frozen=True):
         return model.shifted_by(self.rows) if self.drawn else model.scaled_to(self.rows)
 
 
-class Fields(msgspec.Struct, frozen=True):
-    """The text fields that `qd warm` detected, so that the proxy asks for the same vectors."""
-
-    format: Literal[1]
-    fields: tuple[str, ...]
-
-
-Stored = TypeVar("Stored", Model, Calibration, Fields)
-_FILES = {Model: "model.json", Calibration: "calibration.json", Fields: "fields.json"}
+Stored = TypeVar("Stored", Model, Calibration, Layout)
+_FILES = {Model: "model.json", Calibration: "calibration.json", Layout: "fields.json"}
 
 
 @dataclass(frozen=True)
 class Profile:
     model: Model
+    language: Language
     embedder_suits: bool = True
-    fields: tuple[str, ...] = ()
+    layout: Layout | None = None
     changed_at: float = 0.0
+    """When the model or its calibration last changed."""
 
 
 @cache
@@ -63,7 +62,8 @@ def shipped_model() -> Model:
 
 
 class Profiles:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, predictors: Collection[str] = PREDICTORS) -> None:
+        self._predictors = predictors
         self._settings = settings
         self._loaded: TTLCache[str, tuple[float, object, Profile]] = TTLCache(1_000)
 
@@ -73,7 +73,10 @@ class Profiles:
 
     def save(self, index: str, stored: Stored) -> Path:
         path = self.path(index, type(stored))
-        write_atomically(path, msgspec.json.encode(stored))
+        content = msgspec.json.encode(stored)
+        # Rewriting an unchanged file would make the proxy decide its searches again.
+        if not path.is_file() or path.read_bytes() != content:
+            write_atomically(path, content)
         self._loaded.clear()
         return path
 
@@ -84,10 +87,10 @@ class Profiles:
             found = (
                 self._find(index, Model),
                 self._find(index, Calibration),
-                self._find(index, Fields),
+                self._find(index, Layout),
             )
             if profile is None or found != before:
-                profile = _load(*found)
+                profile = self._load(index, *found)
             self._loaded.put(index, (time.monotonic(), found, profile))
         return profile
 
@@ -99,28 +102,30 @@ class Profiles:
                 continue
         return None
 
+    def _load(self, index: str, *found: tuple[Path, float] | None) -> Profile:
+        model = _read(found[0], Model, "train") or shipped_model()
+        if unknown := model.named_predictors - set(self._predictors):
+            _log.warning(
+                'The model of "%s" is ignored: no plugin gives its predictor "%s".',
+                index,
+                min(unknown),
+            )
+            model = shipped_model()
+        model, calibration = model.upgraded(), _read(found[1], Calibration, "calibrate")
+        settings = self._settings.index.get(self._settings.entry_for(index) or "", IndexSettings())
+        return Profile(
+            calibration.applied_to(model) if calibration else model,
+            LANGUAGES[settings.language],
+            calibration.embedder_suits if calibration else True,
+            _read(found[2], Layout, "warm"),
+            min(max((place[1] for place in found[:2] if place), default=0.0), time.time()),
+        )
 
-def _load(*found: tuple[Path, float] | None) -> Profile:
-    def read(place: tuple[Path, float] | None, kind: type[Stored], command: str) -> Stored | None:
-        try:
-            return _read(place[0], kind) if place else None
-        except QdError as error:
-            _log.warning("%s It is ignored: run `qd %s` again, or delete it.", error, command)
-            return None
 
-    model = read(found[0], Model, "train") or shipped_model()
-    calibration = read(found[1], Calibration, "calibrate")
-    fields = read(found[2], Fields, "warm")
-    return Profile(
-        calibration.applied_to(model) if calibration else model,
-        calibration.embedder_suits if calibration else True,
-        fields.fields if fields else (),
-        min(max((place[1] for place in found if place), default=0.0), time.time()),
-    )
-
-
-def _read(path: Path, kind: type[Stored]) -> Stored:
+def _read(place: tuple[Path, float] | None, kind: type[Stored], command: str) -> Stored | None:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=kind)
+        return msgspec.json.decode(place[0].read_bytes(), type=kind) if place else None
     except (OSError, ValueError) as error:
-        raise QdError(f"{path} is damaged, or from a later release: {error}.") from error
+        problem = f"{place and place[0]} is damaged, or from a later release: {error}."
+        _log.warning("%s It is ignored: run `qd %s` again, or delete it.", problem, command)
+        return None

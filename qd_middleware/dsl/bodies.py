@@ -9,6 +9,7 @@ import msgspec
 from qd_middleware.dsl.abstention import Unreadable
 from qd_middleware.http.messages import Headers, header
 from qd_middleware.util.json_types import Json
+from qd_middleware.util.reasons import Reason
 
 LARGEST_BODY = 1 << 20
 """Bytes, after inflation."""
@@ -34,24 +35,24 @@ _decode = msgspec.json.Decoder(float_hook=_as_spelled).decode
 
 def require_json(media_type: str | None) -> None:
     if media_type is None or not _JSON_TYPE.fullmatch(media_type):
-        raise Unreadable("not_json")
+        raise Unreadable(Reason.NOT_JSON)
 
 
 def inflated(headers: Headers, body: bytes, limit: int = LARGEST_BODY) -> bytes:
     """The body without its `Content-Encoding`, in bounded memory."""
     encoding = (header(headers, "content-encoding") or "identity").lower()
     if encoding not in ("identity", "gzip", "deflate"):
-        raise Unreadable("not_json")
+        raise Unreadable(Reason.NOT_JSON)
     if encoding != "identity" and body:
         inflater = zlib.decompressobj(zlib.MAX_WBITS + (16 if encoding == "gzip" else 0))
         try:
             body = inflater.decompress(body, limit + 1)
         except zlib.error:
-            raise Unreadable("malformed") from None
+            raise Unreadable(Reason.MALFORMED) from None
         if len(body) <= limit and (not inflater.eof or inflater.unused_data):
-            raise Unreadable("malformed")
+            raise Unreadable(Reason.MALFORMED)
     if len(body) > limit:
-        raise Unreadable("body_too_large")
+        raise Unreadable(Reason.BODY_TOO_LARGE)
     return body
 
 
@@ -59,16 +60,16 @@ def parse_object(body: bytes) -> Json:
     try:
         parsed = _decode(body)
     except RecursionError:
-        raise Unreadable("too_deep") from None
+        raise Unreadable(Reason.TOO_DEEP) from None
     except (msgspec.DecodeError, UnicodeDecodeError):
-        raise Unreadable("malformed") from None
+        raise Unreadable(Reason.MALFORMED) from None
     if not isinstance(parsed, dict):
-        raise Unreadable("malformed")
+        raise Unreadable(Reason.MALFORMED)
     if body.count(b"{") + body.count(b"[") > DEEPEST_NESTING and _too_deep(parsed):
-        raise Unreadable("too_deep")
+        raise Unreadable(Reason.TOO_DEEP)
     # The engines refuse a repeated key; the decoder drops it, and its colon goes with it.
     if encode(parsed).count(b":") != body.count(b":") + len(_ESCAPED_COLON.findall(body)):
-        raise Unreadable("duplicate_keys")
+        raise Unreadable(Reason.DUPLICATE_KEYS)
     return parsed
 
 

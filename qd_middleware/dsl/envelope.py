@@ -5,11 +5,16 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from propcache.api import cached_property
+
 from qd_middleware.dsl.abstention import Unreadable
 from qd_middleware.dsl.bodies import encode, inflated, listed, parse_object, require_json
-from qd_middleware.dsl.target import Target
+from qd_middleware.dsl.credentials import are_single_use
+from qd_middleware.dsl.target import Target, parse_target
+from qd_middleware.dsl.visibility import conjuncts
 from qd_middleware.http.messages import Headers, Request, header
 from qd_middleware.util.json_types import Json
+from qd_middleware.util.reasons import Reason
 
 _VISIBILITY = frozenset(
     {"routing", "ignore_unavailable", "allow_no_indices", "expand_wildcards", "ignore_throttled"}
@@ -30,90 +35,106 @@ _ONLY_IN_URL = """
 """
 _ONLY_IN_BODY = """
     aggregations aggs collapse fields highlight indices_boost post_filter query rescore
-    runtime_mappings script_fields suggest
+    runtime_mappings script_fields search_after suggest
 """
 _PARAMETERS = _FOR_SIDE_REQUESTS.union(
     _OF_Q, _CARRY_THE_BODY, _IN_URL_OR_BODY.split(), _ONLY_IN_URL.split()
 )
 _BODY_KEYS = frozenset((_IN_URL_OR_BODY + _ONLY_IN_BODY).split())
 _REASONS = {
-    **dict.fromkeys(("scroll", "pit", "search_after", "slice"), "cursor"),
-    **dict.fromkeys(("knn", "retriever", "rank", "sub_searches"), "vector_search"),
-    "min_score": "min_score",
+    **dict.fromkeys(("scroll", "pit", "slice"), Reason.CURSOR),
+    **dict.fromkeys(("knn", "retriever", "rank", "sub_searches"), Reason.VECTOR_SEARCH),
+    "min_score": Reason.MIN_SCORE,
 }
-_OF_THE_MESSAGE = ("accept", "content-", "x-qd-")
-# Any other header may be a credential: the names of those are configurable.
-_TRACING_AND_TRANSPORT = """
-    accept accept-charset accept-encoding accept-language b3 baggage cache-control connection
-    content-encoding content-length content-md5 content-type date dnt elastic-apm-traceparent
-    ep-search-term expect forwarded keep-alive newrelic origin pragma priority referer sentry-trace
-    traceparent tracestate transfer-encoding uber-trace-id user-agent via x-amzn-trace-id
-    x-cloud-trace-context x-correlation-id x-elastic-client-meta x-elastic-product-origin
-    x-envoy-expected-rq-timeout-ms x-forwarded-for x-forwarded-port x-forwarded-proto x-opaque-id
-    x-real-ip x-request-id
-"""
-_NOT_CREDENTIALS = frozenset(_TRACING_AND_TRANSPORT.split())
-_NEVER_CREDENTIALS = ("x-qd-", "x-b3-", "x-datadog-", "sec-ch-", "sec-fetch-")
+_OF_THE_MESSAGE = re.compile(r"accept(-encoding)?$|content-|x-qd-", re.IGNORECASE)
+"""Headers that side requests leave out. They carry all others, any of which may pick a tenant."""
 _READS_SCORES = re.compile(rb"top_hits|sampler|script|_score")
 _JSON = "application/json"
 
 
 def digest(*parts: Any) -> bytes:
-    # Callers choose what is hashed, and a collision would hand one another's decision.
+    # Callers choose what is hashed, and a collision would give one caller another's decision.
     return hashlib.blake2b(encode(parts), digest_size=16).digest()
 
 
-@dataclass(slots=True)
+@dataclass
 class Envelope:
     request: Request
     target: Target
     parameters: dict[str, str]
     body: Json
     """With the query of `?q=`, if that is where it came from."""
+    trace_headers: frozenset[str] = frozenset()
+    """Headers that, by the operator's word, pick no tenant."""
+
+    def __post_init__(self) -> None:
+        self.offset, self.size = self._number("from", 0), self._number("size", 10)
+        self.later_page = self.offset > 0 or bool(self.body.get("search_after"))
 
     def option(self, name: str, default: Any = None) -> Any:
         """A parameter beats the body."""
         return self.parameters.get(name, self.body.get(name, default))
 
-    def number(self, name: str, default: int) -> int:
+    def _number(self, name: str, default: int) -> int:
         if name not in self.parameters and name not in self.body:
             return default
         value = str(self.option(name))
         if not (value.isascii() and value.isdigit() and len(value) < 10):
-            raise Unreadable("malformed")
+            raise Unreadable(Reason.MALFORMED)
         return int(value)
 
-    def sort_obstacle(self) -> str | None:
-        """Why new scores would not give a new order, or must not."""
+    @property
+    def has_facets_or_highlights(self) -> bool:
+        return not self.body.keys().isdisjoint(("aggs", "aggregations", "highlight"))
+
+    @cached_property
+    def wants_senses(self) -> bool:
+        value = header(self.request.headers, "x-qd-senses") or ""
+        return value.strip().lower() in ("true", "1", "yes", "on")
+
+    @cached_property
+    def post_filters(self) -> list[Json]:
+        return conjuncts(self.body["post_filter"]) if "post_filter" in self.body else []
+
+    @cached_property
+    def reply_holds_total(self) -> bool:
+        """True if the caller's own reply will show the number of hits before any `post_filter`."""
+        tracked = str(self.option("track_total_hits", True)).lower()
+        counted = tracked in ("true", "") or (tracked.isdecimal() and len(tracked) > 2)
+        return counted and "filter_path" not in self.parameters and not self.post_filters
+
+    def order_obstacle(self) -> Reason | None:
+        """Why new scores would not give a new order."""
+        if self.size == 0 or self.target.endpoint == "_count":
+            return Reason.COUNT_ONLY
+        if self.body.get("rescore"):
+            return Reason.OWN_RESCORE
         keys = listed(self.body.get("sort", []))
         if "sort" in self.parameters:
             keys = keys + self.parameters["sort"].split(",")
         if not keys:
             return None
         if not _by_score(keys[0]):
-            return "field_sort"
-        # A tie-breaker is how a `search_after` walk begins, and its later pages are relayed.
-        return "tiebreak_sort" if len(keys) > 1 else None
+            return Reason.FIELD_SORT
+        # Pins give every document a score of its own, which would overrule a tie-breaker.
+        return Reason.TIEBREAK_SORT if len(keys) > 1 else None
 
     def aggregates_scores(self) -> bool:
         """Whether an aggregation may read the scores of documents that are not on the page."""
         aggregations = self.body.get("aggs") or self.body.get("aggregations")
         return bool(aggregations and _READS_SCORES.search(encode(aggregations)))
 
+    @cached_property
     def scope(self) -> bytes:
-        credentials = [
-            (name, ascii(value))
-            for written, value in self.request.headers
-            if (name := written.lower()) not in _NOT_CREDENTIALS
-            and not name.startswith(_NEVER_CREDENTIALS)
-        ]
-        credentials.sort(key=lambda pair: pair[0])
+        """A digest of all that can decide which documents a side request sees."""
+        named = ((name.lower(), ascii(value)) for name, value in self._side_headers)
+        headers = sorted((h for h in named if h[0] not in self.trace_headers), key=lambda h: h[0])
         chosen = sorted(pair for pair in self.parameters.items() if pair[0] in _VISIBILITY)
         # A custom preference picks among equal copies; one such as "_shards:0" hides documents.
         preference = self.parameters.get("preference", "")
         shards = preference if preference.startswith("_") else ""
         mappings = self.body.get("runtime_mappings")
-        return digest(credentials, self.target.prefix, chosen, shards, mappings)
+        return digest(headers, self.target.prefix, chosen, shards, mappings)
 
     def carrying(self, body: Json) -> Request:
         """The client's request with another body."""
@@ -131,15 +152,18 @@ class Envelope:
         return Request("POST", target, headers, encode(body))
 
     def side_request(self, body: Json) -> Request:
-        headers = _without(self.request.headers, _OF_THE_MESSAGE)
         if "runtime_mappings" in self.body:
             body = {"runtime_mappings": self.body["runtime_mappings"], **body}
         return Request(
             "POST",
             self.target.spelled("_search", _FOR_SIDE_REQUESTS),
-            (*headers, ("Content-Type", _JSON), ("Accept", _JSON)),
+            (*self._side_headers, ("Content-Type", _JSON), ("Accept", _JSON)),
             encode(body),
         )
+
+    @cached_property
+    def _side_headers(self) -> Headers:
+        return tuple([pair for pair in self.request.headers if not _OF_THE_MESSAGE.match(pair[0])])
 
 
 def uncompressed(headers: Headers) -> Headers:
@@ -162,31 +186,35 @@ def _by_score(key: Any) -> bool:
 
 
 def check_headers(headers: Headers) -> None:
-    if (header(headers, "authorization") or "").startswith("AWS4-"):
-        raise Unreadable("signed")
+    if are_single_use(headers):
+        raise Unreadable(Reason.SIGNED)
     accept = (header(headers, "accept") or "").lower()
     if "cbor" in accept or "smile" in accept or "yaml" in accept:
-        raise Unreadable("not_json")
+        raise Unreadable(Reason.NOT_JSON)
 
 
-def open_envelope(request: Request, target: Target) -> Envelope:
+def open_envelope(request: Request, trace_headers: frozenset[str] = frozenset()) -> Envelope:
+    """Open one `_search` or `_count`. For a batch, see `msearch.split`."""
+    target = parse_target(request.method, request.target)
+    if target is None or target.endpoint == "_msearch":
+        raise Unreadable(Reason.NOT_A_SEARCH)
     check_headers(request.headers)
     parameters = target.parameters()
-    _allow(parameters, _PARAMETERS, "unsupported_parameter")
+    _allow(parameters, _PARAMETERS, Reason.UNSUPPORTED_PARAMETER)
     if parameters.get("format", "json") != "json":
-        raise Unreadable("not_json")
+        raise Unreadable(Reason.NOT_JSON)
     body = _body(request, parameters)
     counts = target.endpoint == "_count"
-    _allow(body, frozenset({"query"}) if counts else _BODY_KEYS, "unsupported_option")
+    _allow(body, frozenset({"query"}) if counts else _BODY_KEYS, Reason.UNSUPPORTED_OPTION)
     if "q" in parameters:
         if "query" in body or (counts and request.body):
-            raise Unreadable("unclear_text")
+            raise Unreadable(Reason.UNCLEAR_TEXT)
         options = {_OF_Q[name]: value for name, value in parameters.items() if name in _OF_Q}
         body["query"] = {"query_string": options}
-    return Envelope(request, target, parameters, body)
+    return Envelope(request, target, parameters, body, trace_headers)
 
 
-def _allow(given: Json, known: frozenset[str], otherwise: str) -> None:
+def _allow(given: Json, known: frozenset[str], otherwise: Reason) -> None:
     if not known.issuperset(given):
         reasons = (_REASONS[name] for name in given if name in _REASONS)
         raise Unreadable(next(reasons, otherwise))
@@ -199,6 +227,6 @@ def _body(request: Request, parameters: dict[str, str]) -> Json:
         require_json(header(request.headers, "content-type"))
         return parse_object(inflated(request.headers, request.body))
     if request.body or "source" not in parameters:
-        raise Unreadable("malformed")
+        raise Unreadable(Reason.MALFORMED)
     require_json(parameters.get("source_content_type"))
     return parse_object(parameters["source"].encode(errors="surrogatepass"))

@@ -12,6 +12,7 @@ from qd_middleware.dsl.field_names import completes
 from qd_middleware.dsl.syntax import Role, Syntax, Term, Wording, spliced, wording
 from qd_middleware.text.words import words
 from qd_middleware.util.json_types import Json
+from qd_middleware.util.reasons import Reason
 
 LONGEST_TEXT = 4096
 """Characters."""
@@ -144,15 +145,15 @@ def parse_leaf(kind: str, body: Json, raw: Json) -> Leaf | None:
     field, options = None, body
     if kind in _ONE_FIELD:
         if len(body) != 1:
-            raise Unreadable("malformed")
+            raise Unreadable(Reason.MALFORMED)
         [(field, value)] = body.items()
         options = value if isinstance(value, dict) else {"query": value}
     text = options.get("query")
     if not isinstance(text, str):
         return None
     if len(text) > LONGEST_TEXT:
-        raise Unreadable("text_too_long")
+        raise Unreadable(Reason.TEXT_TOO_LONG)
     fields = [field] if field else listed(options.get("fields", options.get("default_field", [])))
     if not all(isinstance(name, str) for name in fields):
-        raise Unreadable("malformed")
+        raise Unreadable(Reason.MALFORMED)
     return Leaf(kind, field, options, text, tuple(fields), raw)

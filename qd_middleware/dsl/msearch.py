@@ -10,9 +10,11 @@ from qd_middleware.dsl.envelope import check_headers, uncompressed
 from qd_middleware.dsl.search import TextSearch
 from qd_middleware.dsl.target import Target, parse_target
 from qd_middleware.http.messages import Request, header
+from qd_middleware.util.reasons import Reason
 
 MOST_ITEMS = 64
 
+_STATUSES = "responses.status,responses.timed_out,responses._shards.failed,responses._clusters"
 _OF_THE_BATCH = frozenset({"max_concurrent_searches"})
 _ITEM_OPTIONS = """
     allow_no_indices allow_partial_search_results cancel_after_time_interval
@@ -24,20 +26,20 @@ _OF_AN_ITEM = frozenset(_ITEM_OPTIONS.split())
 _NOT_OF_A_BATCH = frozenset({"q", "source", "source_content_type"})
 
 
-def split(request: Request) -> list[Request | Abstention] | Abstention:
-    """Each item as the `_search` that it amounts to."""
+def split(request: Request) -> list[Request | Abstention] | None:
+    """Each item as the `_search` that it amounts to. None if the request is no batch."""
     target = parse_target(request.method, request.target)
     if target is None or target.endpoint != "_msearch":
-        return Abstention("not_a_search")
+        return None
     try:
         check_headers(request.headers)
         shared = {k: v for k, v in target.parameters().items() if k not in _OF_THE_BATCH}
         if not _NOT_OF_A_BATCH.isdisjoint(shared):
-            raise Unreadable("unsupported_parameter")
+            raise Unreadable(Reason.UNSUPPORTED_PARAMETER)
         require_json(header(request.headers, "content-type"))
         lines = _lines(request)
     except Unreadable as unreadable:
-        return Abstention(unreadable.reason, target.index)
+        return [Abstention(unreadable.reason, target.index)]
     pairs = zip(lines[:-1:2], lines[1::2], strict=True)
     return [_item(request, target, shared, head, body) for head, body in pairs]
 
@@ -53,13 +55,20 @@ def join(original: Request, replacements: Mapping[int, TextSearch]) -> Request:
     return Request(original.method, original.target, headers, b"\n".join(lines))
 
 
+def statuses_only(batch: Request) -> Request:
+    """The same batch, asking only whether each item succeeds."""
+    # Of a repeated parameter, the last wins.
+    target = f"{batch.target}{'&' if '?' in batch.target else '?'}filter_path={_STATUSES}"
+    return Request(batch.method, target, batch.headers, batch.body)
+
+
 def _lines(request: Request) -> list[bytes]:
     lines = inflated(request.headers, request.body).split(b"\n", 2 * MOST_ITEMS + 1)
     if len(lines) > 2 * MOST_ITEMS + 1:
-        raise Unreadable("too_many_items")
+        raise Unreadable(Reason.TOO_MANY_ITEMS)
     # Engines disagree on whether an empty first line is a header.
     if not lines[0] or lines[-1] or len(lines) % 2 == 0:
-        raise Unreadable("malformed")
+        raise Unreadable(Reason.MALFORMED)
     return lines
 
 
@@ -72,7 +81,7 @@ def _item(
         if "index" in options or "indices" in options:
             index = _as_parameter(options.pop("index" if "index" in options else "indices"))
         if not _OF_AN_ITEM.issuperset(options):
-            raise Unreadable("unsupported_parameter")
+            raise Unreadable(Reason.UNSUPPORTED_PARAMETER)
         parameters = shared | {name: _as_parameter(value) for name, value in options.items()}
     except Unreadable as unreadable:
         return Abstention(unreadable.reason, index)
@@ -84,5 +93,5 @@ def _item(
 def _as_parameter(value: Any) -> str:
     parts = listed(value)
     if not all(isinstance(part, str | int) for part in parts):
-        raise Unreadable("malformed")
+        raise Unreadable(Reason.MALFORMED)
     return ",".join(str(part).lower() if isinstance(part, bool) else str(part) for part in parts)

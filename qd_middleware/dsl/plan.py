@@ -2,11 +2,15 @@
 
 import msgspec
 
+PLACED = 20
+"""The ranks that follow a new order exactly. Each pin costs the cluster a clause."""
+
 
 class Pin(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The score that the text gives one document, in place of the cluster's own."""
 
-    index: str
+    index: str | None
+    """None if the id is enough to name the document."""
     id: str
     score: float
 
@@ -27,6 +31,10 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     """The corrected text."""
     relaxation: Relaxation | None = None
     pins: tuple[Pin, ...] = ()
+
+    @property
+    def widens(self) -> bool:
+        return self.text is not None or self.relaxation is not None
 
 
 UNCHANGED = Plan()

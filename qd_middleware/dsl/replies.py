@@ -1,121 +1,103 @@
-"""The little that the pipeline needs from a client's own reply."""
+"""Reading the cluster's replies to searches, counts and batches."""
 
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
-from propcache.api import cached_property
+from msgspec import field
 
 from qd_middleware.dsl.abstention import Unreadable
 from qd_middleware.dsl.bodies import inflated
 from qd_middleware.http.messages import Reply
+from qd_middleware.util.json_types import Json
 
 T = TypeVar("T")
+Source = TypeVar("Source")
 
+BUSY = (429, 503)
 _LARGEST_REPLY = 32 << 20
-_SCANNED = (2_000, 200_000)  # Bytes. A rare word is most often in the first hit.
-_BETWEEN_WORDS = b' "(),.;:!?-/'
 
 
-class Glance(msgspec.Struct, frozen=True):
-    scores: list[float]
-    """Of the hits. Empty if they have none."""
-    total: int | None
-    """A lower bound, past the number of hits that the cluster tracks."""
+class _Parts(msgspec.Struct):
+    """The shards or the clusters that a search reached."""
+
+    total: int = 0
+    failed: int = 0
+    skipped: int = 0
+    partial: int = 0
 
 
-class _Hit(msgspec.Struct):
-    score: float | None = msgspec.field(default=None, name="_score")
+class Status(msgspec.Struct):
+    timed_out: bool = False
+    shards: _Parts = field(name="_shards", default_factory=_Parts)
+    clusters: _Parts = field(name="_clusters", default_factory=_Parts)
+    error: msgspec.Raw = msgspec.Raw()
+    status: int = 200
+    """Only the items of a batch have their own."""
+
+    @property
+    def complete(self) -> bool:
+        """False if some of the data was not searched. A skipped shard only has no match."""
+        missing = self.shards.failed + self.clusters.failed
+        missing += self.clusters.skipped + self.clusters.partial
+        return self.status == 200 and not (missing or self.timed_out or self.error)
+
+
+class Hit(msgspec.Struct, Generic[Source]):
+    index: str = field(name="_index", default="")
+    id: str = field(name="_id", default="")
+    score: float | None = field(name="_score", default=None)
+    source: Source = field(name="_source", default_factory=dict)  # type: ignore[assignment]
 
 
 class _Total(msgspec.Struct):
-    value: int
+    value: int = 0
 
 
-class _Hits(msgspec.Struct):
+class _Hits(msgspec.Struct, Generic[Source]):
     total: _Total | int | None = None
-    hits: list[_Hit] = []
+    hits: list[Hit[Source]] = []
 
 
-class _Shards(msgspec.Struct):
-    failed: int = 0
-
-
-class _Outcome(msgspec.Struct):
-    timed_out: bool = False
-    shards: _Shards = msgspec.field(default_factory=_Shards, name="_shards")
-    error: msgspec.Raw = msgspec.Raw()
+class Result(Status, Generic[Source]):
+    hits: _Hits[Source] = field(default_factory=_Hits)
+    count: int | None = None
 
     @property
-    def whole(self) -> bool:
-        return not (self.timed_out or self.shards.failed or self.error)
+    def total(self) -> int | None:
+        """Past the number of hits that the cluster tracks, this is a lower bound."""
+        total = self.hits.total
+        return total.value if isinstance(total, _Total) else self.count if total is None else total
 
 
-class _Results(_Outcome):
-    hits: _Hits = msgspec.field(default_factory=_Hits)
-    count: int | None = None
+class SideResult(Result[Json]):
+    aggregations: Json = {}
+
+
+class CallersResult(Result[msgspec.Raw]):
+    """A caller's documents and aggregations can be large, so they are left undecoded."""
 
 
 class _Batch(msgspec.Struct):
-    responses: list[_Outcome]
+    responses: list[Status] = []
 
 
-def _parsed(reply: Reply, shape: type[T]) -> T | None:
-    # A reply can be invalid JSON: `_source` comes back as it was indexed, comments included.
+def parsed(reply: Reply, shape: type[T]) -> T | None:
+    """None unless the reply is a success and valid JSON, which a `_source` with comments is not."""
+    if reply.status != 200:
+        return None
     try:
         return msgspec.json.decode(inflated(reply.headers, reply.body, _LARGEST_REPLY), type=shape)
-    except (Unreadable, msgspec.DecodeError, RecursionError):
+    except (Unreadable, ValueError, RecursionError):
         return None
 
 
-def glance(reply: Reply) -> Glance | None:
-    """None unless the reply is a whole, successful answer to a search or a count."""
-    body = _parsed(reply, _Results) if reply.status == 200 else None
-    if body is None or not body.whole:
-        return None
-    total = body.hits.total.value if isinstance(body.hits.total, _Total) else body.hits.total
-    scores = [hit.score for hit in body.hits.hits if hit.score is not None]
-    return Glance(scores, body.count if total is None else total)
+def is_complete(reply: Reply) -> bool:
+    """False if the reply shows an error, a time-out, or a shard or cluster that is missing."""
+    status = parsed(reply, Status)
+    return status.complete if status else reply.status == 200
 
 
-class Shown:
-    """The words in the hits of a reply that `glance` could read. One not found proves nothing."""
-
-    def __init__(self, reply: Reply) -> None:
-        self._reply = reply
-        self._texts: dict[int, bytes] = {}
-
-    def __contains__(self, word: str) -> bool:
-        wanted = word.lower().encode(errors="replace")
-        for length in _SCANNED:
-            text, at = self._text(length), 0
-            while 0 < (at := text.find(wanted, at + 1)) < len(text) - len(wanted):
-                if text[at - 1] in _BETWEEN_WORDS and text[at + len(wanted)] in _BETWEEN_WORDS:
-                    return True
-        return False
-
-    @cached_property
-    def _body(self) -> bytes:
-        return inflated(self._reply.headers, self._reply.body, _LARGEST_REPLY)
-
-    def _text(self, length: int) -> bytes:
-        if length not in self._texts:
-            sources = self._body[:length].partition(b'"_source"')[2]
-            hits = sources.partition(b'"aggregations"')[0].partition(b'"suggest"')[0]
-            self._texts[length] = hits.lower()
-        return self._texts[length]
-
-
-def whole(reply: Reply) -> bool:
-    """False if the reply shows an error, a failed shard or a time-out."""
-    if reply.status != 200:
-        return False
-    outcome = _parsed(reply, _Outcome)
-    return outcome is None or outcome.whole
-
-
-def failed_items(reply: Reply) -> set[int] | None:
-    """The items of an `_msearch` that are not `whole`, from 0. None if the reply does not show."""
-    batch = _parsed(reply, _Batch) if reply.status == 200 else None
-    if batch is None:
-        return None
-    return {number for number, outcome in enumerate(batch.responses) if not outcome.whole}
+def item_statuses(reply: Reply) -> list[Status] | None:
+    """Those of an `_msearch`. With `filter_path`, items that have nothing to show are missing."""
+    batch = parsed(reply, _Batch)
+    return batch.responses if batch else None

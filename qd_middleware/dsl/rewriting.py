@@ -7,35 +7,33 @@ from typing import Any
 from qd_middleware.dsl.abstention import Unreadable
 from qd_middleware.dsl.leaves import Leaf
 from qd_middleware.dsl.plan import Pin, Plan
+from qd_middleware.dsl.query_text import QueryText
 from qd_middleware.dsl.syntax import Role
-from qd_middleware.dsl.text_clauses import Around, Part, Share
+from qd_middleware.dsl.text_clauses import Boosted, Part, TextClause
 from qd_middleware.dsl.tree import Node, Other, anonymous, parse
-from qd_middleware.text.words import STOP_WORDS, words
+from qd_middleware.text.english_words import STOP_WORDS
+from qd_middleware.text.words import words
 from qd_middleware.util.json_types import Json
 
 
 @dataclass(frozen=True)
 class Rewriter:
     plan: Plan
-    text: str
-    """As the user typed it."""
-    droppable: frozenset[str]
-    """The words of the corrected text that a relaxed search may go without."""
-    index: str
+    query_text: QueryText
 
     def ranked(self, part: Part, loosen: bool = True, floor: float = 0.0) -> Json:
         """The query under the whole plan. Pins that are not above `floor` score zero."""
-        if isinstance(part, Around):
+        if isinstance(part, Boosted):
             optional = part.branch.needed == 0
             return part.branch.holding(
                 [self.ranked(each, loosen, floor) for each in part.must],
                 [self.ranked(each, loosen and not optional, floor) for each in part.should],
             )
-        if not isinstance(part, Share):
+        if not isinstance(part, TextClause):
             return self.widened(part, loosen)
         query = self.widened(part.node, loosen)
         if self.plan.pins:
-            query = _pinned(query, self.plan.pins, part.weight, floor, self.index)
+            query = _pinned(query, self.plan.pins, part.weight, floor)
         if self.plan.relaxation and self.plan.relaxation.lift:
             full = anonymous(self.widened(part.node, loosen=False))
             lift = _worth(self.plan.relaxation.lift * part.weight, full)
@@ -69,14 +67,16 @@ class Rewriter:
 
     def _echo(self, query: Any, loosen: bool) -> Any:
         try:
-            return self.widened(parse(query, lambda leaf: self.text in leaf.text), loosen)
+            return self.widened(
+                parse(query, lambda leaf: self.query_text.typed in leaf.text), loosen
+            )
         except Unreadable:
             return query
 
     def _widened_leaf(self, leaf: Leaf, loosen: bool) -> Json:
         readings = [leaf.saying(leaf.text)]
-        if self.plan.text is not None and self.text in leaf.text:
-            leaf = replace(leaf, text=leaf.text.replace(self.text, self.plan.text))
+        if self.plan.text is not None and self.query_text.typed in leaf.text:
+            leaf = replace(leaf, text=leaf.text.replace(self.query_text.typed, self.plan.text))
             readings.append(leaf.saying(leaf.text))
         if loosen and self.plan.relaxation and leaf.is_conjunctive:
             readings += self._loosened(leaf, self.plan.relaxation.minimum)
@@ -86,7 +86,10 @@ class Rewriter:
         return {"dis_max": {"queries": readings, **name}}
 
     def _loosened(self, leaf: Leaf, minimum: int) -> list[Json]:
-        fixed = leaf.fixed_terms(self.droppable)
+        fixed = leaf.fixed_terms(
+            {w.text for w in self.query_text.droppable_words}
+            - set(self.plan.relaxation.kept if self.plan.relaxation else ())
+        )
         starts = {term.start for term in fixed}
         loose = words(" ".join(t.text for t in leaf.wording.terms if t.start not in starts))
         # Function words do not count towards the minimum, whatever the field's analyzer.
@@ -104,9 +107,9 @@ class Rewriter:
         return [{"bool": {"must": must, "should": should, "filter": [demanded]}}]
 
 
-def _pinned(query: Json, pins: Sequence[Pin], weight: float, floor: float, expression: str) -> Json:
+def _pinned(query: Json, pins: Sequence[Pin], weight: float, floor: float) -> Json:
     """The same matches, with each pinned document's score zeroed and then set."""
-    by_index: dict[str, list[Pin]] = {}
+    by_index: dict[str | None, list[Pin]] = {}
     for pin in pins:
         by_index.setdefault(pin.index, []).append(pin)
     pinned: list[Json] = []
@@ -114,8 +117,7 @@ def _pinned(query: Json, pins: Sequence[Pin], weight: float, floor: float, expre
     for index, group in by_index.items():
         ids = _ids([pin.id for pin in group])
         each = [_ids([pin.id], boost=pin.score * weight) for pin in group if pin.score > floor]
-        if index != expression:
-            # Indices behind one alias or pattern can use the same ids.
+        if index is not None:
             within = {"term": {"_index": index}}
             ids = {"bool": {"filter": [within, ids]}}
             some = {"bool": {"filter": [within], "should": each, "minimum_should_match": 1}}

@@ -8,6 +8,7 @@ from urllib.parse import unquote, unquote_plus
 import msgspec
 
 from qd_middleware.dsl.abstention import Unreadable
+from qd_middleware.util.reasons import Reason
 
 # Matched on the raw path, as the engines route: /docs/_doc/_search is a document.
 _SEARCH_PATH = re.compile(r"(?:/(_all|[^/_][^/]*))?/(_search|_count|_msearch)/?")
@@ -29,12 +30,12 @@ class Target(msgspec.Struct, frozen=True):
         if not self.query_string:
             return {}
         if _DOUBTFUL.search(self.query_string):
-            raise Unreadable("malformed")
+            raise Unreadable(Reason.MALFORMED)
         pairs = (pair.partition("=") for pair in self.query_string.split("&") if pair)
         try:
             return {name: unquote_plus(value, errors="strict") for name, _, value in pairs}
         except UnicodeDecodeError:
-            raise Unreadable("malformed") from None
+            raise Unreadable(Reason.MALFORMED) from None
 
     def spelled(self, endpoint: str, keep: Container[str]) -> str:
         """A request target on the same indices, with some parameters just as they were sent."""

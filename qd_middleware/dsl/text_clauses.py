@@ -1,7 +1,7 @@
-"""Separating the text's share of a score from the boosts that the application puts around it.
+"""Separating the text's part of a score from the boosts that the application puts around it.
 
-A share is a largest subtree whose score comes from the text alone. A rescue replaces that score
-and nothing else, so that `function_score`, `boosting` and `should` boosts stay in force.
+A text clause is a largest subtree whose score comes from the text alone. A rescue replaces that
+score and nothing else, so that `function_score`, `boosting` and `should` boosts stay in force.
 """
 
 import re
@@ -17,22 +17,22 @@ _SCORE_VARIABLE = re.compile(rb"\b_score\b")
 
 
 @dataclass(slots=True)
-class Share:
+class TextClause:
     node: Node
     weight: float
-    """Of the text's score, where several shares always add up to it."""
+    """Its share of the text's score, where several required clauses add up to that."""
 
 
 @dataclass(slots=True)
-class Around:
-    """A compound query with shares below it. Its other clauses are the application's boosts."""
+class Boosted:
+    """A compound query over text clauses. Its other clauses are the application's boosts."""
 
     branch: Branch
     must: list["Part"]
     should: list["Part"]
 
 
-Part = Share | Around | Node
+Part = TextClause | Boosted | Node
 
 
 def is_pure(node: Node) -> bool:
@@ -48,7 +48,7 @@ def is_pure(node: Node) -> bool:
     gated = [each for each in node.should if _is_gated(each)]
     if not gated:
         return True
-    # The text once for each kind of document is still the text. Once more for some is a boost.
+    # Repeating the text once for each kind of document is no boost. Repeating it for only some is.
     weights = {str(each.options.get("boost", 1)) for each in gated if isinstance(each, Branch)}
     text_elsewhere = any(not isinstance(each, Other) for each in node.must)
     return len(gated) == len(node.should) and len(weights) == 1 and not text_elsewhere
@@ -62,27 +62,27 @@ def _is_gated(node: Node) -> bool:
 
 
 def divide(node: Node, weight: float = 1.0) -> Part:
-    """The same query, with the text's clauses gathered into shares."""
+    """The same query, with its leaves gathered into text clauses."""
     if isinstance(node, Other):
         return node
     # Ids mean nothing inside `nested`, so it is never split.
     if isinstance(node, Leaf) or node.kind == "nested" or is_pure(node):
-        return Share(node, weight)
+        return TextClause(node, weight)
     must, must_rest = _partition(node.must, is_pure)
     should, should_rest = _partition(node.should, lambda n: is_pure(n) and not _is_gated(n))
     if must and node.needed == 0:
-        share = Share(Branch("bool", {}, must, should), weight)
-        return Around(node, [share, *must_rest], [*should_rest])
+        clause = TextClause(Branch("bool", {}, must, should), weight)
+        return Boosted(node, [clause, *must_rest], [*should_rest])
     if must:
-        share = Share(Branch("bool", {}, must, []), weight)
-        return Around(node, [share, *must_rest], [*node.should])
+        clause = TextClause(Branch("bool", {}, must, []), weight)
+        return Boosted(node, [clause, *must_rest], [*node.should])
     if texts := sum(not isinstance(each, Other) for each in node.must):
-        return Around(node, [divide(each, weight / texts) for each in node.must], [*node.should])
+        return Boosted(node, [divide(each, weight / texts) for each in node.must], [*node.should])
     # Under a tie-breaker, gathering some of the alternatives would change the scores.
     if should and node.needed in (0, 1) and not node.options.get("tie_breaker"):
-        share = Share(Branch(node.kind, {}, [], should), weight)
-        return Around(node, [*node.must], [share, *should_rest])
-    return Around(node, [*node.must], [divide(each, weight) for each in node.should])
+        clause = TextClause(Branch(node.kind, {}, [], should), weight)
+        return Boosted(node, [*node.must], [clause, *should_rest])
+    return Boosted(node, [*node.must], [divide(each, weight) for each in node.should])
 
 
 def _partition(nodes: list[Node], test: Callable[[Node], bool]) -> tuple[list[Node], list[Node]]:
@@ -95,9 +95,9 @@ def _partition(nodes: list[Node], test: Callable[[Node], bool]) -> tuple[list[No
 
 def can_be_pinned(part: Part) -> bool:
     """False if new text scores would be ignored, or would wipe out boosts inside `nested`."""
-    if isinstance(part, Share):
+    if isinstance(part, TextClause):
         return is_pure(part.node)
-    if not isinstance(part, Around):
+    if not isinstance(part, Boosted):
         return True
     return _reads_score(part.branch) and all(map(can_be_pinned, part.must + part.should))
 
@@ -111,9 +111,9 @@ def _reads_score(branch: Branch) -> bool:
 
 def nominal_weight(part: Part) -> float:
     """The factor by which boosts multiply the scores of `text_scored`."""
-    if isinstance(part, Share):
+    if isinstance(part, TextClause):
         return _weight(part.node)
-    if not isinstance(part, Around):
+    if not isinstance(part, Boosted):
         return 0.0
     weights = list(map(nominal_weight, part.must + part.should))
     return max(weights) if part.branch.kind == "dis_max" else sum(weights)
@@ -129,17 +129,19 @@ def _weight(node: Node) -> float:
 
 
 def text_scored(part: Part, render: Callable[[Node], Json]) -> Json:
-    """A query with the same matches, scored by the shares alone."""
-    if isinstance(part, Share):
+    """A query with the same matches, scored by the text clauses alone."""
+    if isinstance(part, TextClause):
         return render(part.node)
-    if not isinstance(part, Around):
+    if not isinstance(part, Boosted):
         return {"constant_score": {"filter": render(part), "boost": 0}}
     branch = part.branch
     must = [text_scored(each, render) for each in part.must]
     if branch.kind not in ("bool", "dis_max"):
         return must[0]
     optional = branch.needed == 0
-    should = [each for each in part.should if not optional or isinstance(each, Share | Around)]
+    should = [
+        each for each in part.should if not optional or isinstance(each, TextClause | Boosted)
+    ]
     query = branch.holding(must, [text_scored(each, render) for each in should])
     query[branch.kind].pop("boost", None)
     return query

@@ -9,6 +9,7 @@ from qd_middleware.dsl.bodies import encode, listed
 from qd_middleware.dsl.field_names import is_label
 from qd_middleware.dsl.leaves import TEXT_KINDS, Leaf, parse_leaf
 from qd_middleware.util.json_types import Json
+from qd_middleware.util.reasons import Reason
 
 MOST_TEXT_CLAUSES = 128
 
@@ -82,10 +83,10 @@ Node = Leaf | Other | Branch
 
 def parse(query: Any, is_text: Callable[[Leaf], bool]) -> Node:
     if not isinstance(query, dict) or len(query) != 1:
-        raise Unreadable("malformed")
+        raise Unreadable(Reason.MALFORMED)
     [(kind, body)] = query.items()
     if not isinstance(body, dict):
-        raise Unreadable("malformed")
+        raise Unreadable(Reason.MALFORMED)
     if kind in TEXT_KINDS:
         leaf = parse_leaf(kind, body, query)
         if leaf is not None and is_text(leaf):
@@ -95,18 +96,18 @@ def parse(query: Any, is_text: Callable[[Leaf], bool]) -> Node:
         return _parse_branch(kind, body, query, is_text)
     if kind in _CONSTANT or kind in _VARYING:
         return Other(query, constant=kind in _CONSTANT)
-    raise Unreadable("vector_search" if kind in _VECTOR else "unsupported_query")
+    raise Unreadable(Reason.VECTOR_SEARCH if kind in _VECTOR else Reason.UNSUPPORTED_QUERY)
 
 
 def _parse_branch(kind: str, body: Json, raw: Json, is_text: Callable[[Leaf], bool]) -> Node:
     keys = _CHILDREN[kind]
     options = {key: value for key, value in body.items() if key not in keys}
     if "min_score" in options:
-        raise Unreadable("min_score")
+        raise Unreadable(Reason.MIN_SCORE)
     if kind.endswith("_score") and any(name in encode(options) for name in _VECTOR_FUNCTIONS):
-        raise Unreadable("vector_search")
+        raise Unreadable(Reason.VECTOR_SEARCH)
     if kind != "bool" and isinstance(body.get(keys[0] or ""), list):
-        raise Unreadable("malformed")
+        raise Unreadable(Reason.MALFORMED)
     must, should = (
         [parse(each, is_text) for each in listed(body[key])] if key in body else [] for key in keys
     )

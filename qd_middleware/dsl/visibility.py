@@ -62,7 +62,7 @@ def _nested(branch: Branch, query: Json) -> Json:
 
 
 @dataclass(slots=True)
-class Reach:
+class FieldGroup:
     """Fields that the text is matched against in one way."""
 
     nesting: tuple[Branch, ...]
@@ -71,7 +71,7 @@ class Reach:
     fields: dict[str, str]
     """By name, as written with their boosts."""
 
-    def matching(self, text: str, options: Json) -> Json:
+    def matching(self, text: str, options: Json, filtered: bool) -> Json:
         body = {"query": text, "lenient": True, **options}
         if self.fields:
             body["fields"] = list(self.fields.values())
@@ -80,21 +80,21 @@ class Reach:
         query: Json = {"multi_match": body}
         for branch in reversed(self.nesting):
             # Objects that the caller's query filters out must not lend their words.
-            if hidden := filters_of(branch.must[0]):
+            if filtered and (hidden := filters_of(branch.must[0])):
                 query = {"bool": {"must": [query], "filter": hidden}}
             query = _nested(branch, query)
         return query
 
 
-def reaches(tree: Node) -> list[Reach]:
-    found: dict[tuple[object, ...], Reach] = {}
+def field_groups(tree: Node) -> list[FieldGroup]:
+    found: dict[tuple[object, ...], FieldGroup] = {}
     for nesting, leaf in _with_nesting(tree, ()):
         analyzer = leaf.options.get("analyzer")
         fields = searched_fields(leaf)
         key = (*map(id, nesting), encode(analyzer), bool(fields))
-        reach = found.setdefault(key, Reach(nesting, analyzer, {}))
+        group = found.setdefault(key, FieldGroup(nesting, analyzer, {}))
         for field in fields:
-            reach.fields.setdefault(field.partition("^")[0], field)
+            group.fields.setdefault(field.partition("^")[0], field)
     return list(found.values())
 
 

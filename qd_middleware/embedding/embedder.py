@@ -10,7 +10,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from qd_middleware.config.settings import EmbedderSettings
-from qd_middleware.text.words import FILLER, content_words
+from qd_middleware.text.words import words
 from qd_middleware.util.errors import QdError
 
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
@@ -24,7 +24,7 @@ _PASSAGE_SPACING = 8  # Characters of document per token embedded, before a pass
 class Query:
     vector: NDArray[np.float32]
     importance: dict[str, float]
-    """How far each content word pulls the vector its way: high for key words, low for filler."""
+    """How far each word pulls the vector its way. Key words pull furthest."""
 
 
 class Embedder:
@@ -82,15 +82,14 @@ class Embedder:
         vector = _unit(states.mean(axis=0))
         shares = np.maximum(states @ vector, 0).tolist()
         importance, place = {}, 0
-        asked = content_words(text)[:_QUERY_TOKENS]
-        filler = FILLER if len(asked) > 3 else frozenset()
+        asked = words(text)[:_QUERY_TOKENS]
         for word in asked if len(shares) == len(ids) else ():
             pieces = list(self._tokenizer.encode(word, add_special_tokens=False).ids)
             places = range(place, len(ids))
             found = next((at for at in places if ids[at : at + len(pieces)] == pieces), None)
             if pieces and found is not None:
                 place = found + len(pieces)
-                importance[word] = fmean(shares[found:place]) * (0.1 if word in filler else 1)
+                importance[word] = fmean(shares[found:place])
         return Query(vector, importance)
 
     def _ids(self, text: str, tokens: int) -> list[int]:

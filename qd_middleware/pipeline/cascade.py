@@ -1,105 +1,165 @@
-"""From a text search to a plan: first pass, prediction, routing and rescue."""
+"""The way of a search: read, first pass, predict, route, rescue, execute."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 
-from qd_middleware.http.messages import Reply
-from qd_middleware.pipeline.early_exit import screen, settle
-from qd_middleware.predictors.catalogue import PREDICTORS, needs_of
-from qd_middleware.predictors.evidence import Need
+from msgspec.structs import replace
+
+from qd_middleware.cluster.connection import Cluster
+from qd_middleware.dsl import msearch
+from qd_middleware.dsl.abstention import Abstention
+from qd_middleware.http.messages import Reply, Request
+from qd_middleware.pipeline.execution import Verdict, execute, execute_batch
+from qd_middleware.pipeline.reading import Reader
 from qd_middleware.routing.case import Case
-from qd_middleware.routing.decision_cache import Memory
-from qd_middleware.routing.router import Router, keep_reading
-from qd_middleware.strategies.registry import MODES
+from qd_middleware.routing.decision import Answer, Decision
+from qd_middleware.routing.decision_cache import DecisionCache, FirstPage
+from qd_middleware.routing.evidence_loader import EvidenceLoader
+from qd_middleware.routing.first_pass import FirstPass
+from qd_middleware.routing.pinning import pin
+from qd_middleware.routing.prediction import predict, predict_early
+from qd_middleware.routing.router import Router
 from qd_middleware.util.errors import GiveUp
+from qd_middleware.util.reasons import Reason
 
 _log = logging.getLogger(__name__)
 
-
-async def decide(
-    case: Case,
-    mode: str,
-    router: Router,
-    memory: Memory,
-    own: Reply | None,
-    doubtful: Sequence[str] | None,
-) -> None:
-    """Fill in the case within its deadline, and fail open.
-
-    `own` is the reply to the caller's own request, and `doubtful` is what `anticipate` found.
-    """
-    deadline, reason = case.searcher.deadline, None
-    try:
-        if own:
-            case.gatherer.take(own)
-        if mode == "auto" and doubtful is not None and settle(case, doubtful, memory):
-            return
-        async with asyncio.timeout(deadline and deadline - time.monotonic()):
-            await _steps(case, mode, router, memory)
-    except GiveUp as error:
-        reason = str(error)
-    except TimeoutError:
-        reason = "deadline"
-    except Exception:
-        _log.exception("A rescue failed, so the original search answers.")
-        reason = "error"
-    finally:
-        case.searcher.finish(late=reason == "deadline")
-    if reason:
-        case.give_up(reason)
-        await keep_reading(case, memory)
+_LATER_PAGE_DEADLINES = 10
+"""A later page may take this many deadlines, because falling back would repeat hits."""
 
 
-async def _steps(case: Case, mode: str, router: Router, memory: Memory) -> None:
-    """They may be cut short at any await."""
-    search, settings = case.search, case.settings
-    if mode == "observe":
-        await predict(case)
-        return
+@dataclass(frozen=True)
+class Cascade:
+    reader: Reader
+    router: Router
+    cluster: Cluster
 
-    names = settings.strategies if mode in MODES else tuple(mode.split(","))
-    case.forced = mode not in MODES
-    if mode == "auto" and settings.routes:
-        await predict(case)
-        rule = settings.routes.get(case.label or "", settings.routes.get("*"))
-        names, case.forced = (names, False) if rule is None else (rule, True)
-    selective = mode == "auto" and not case.forced
-    if search.wants_senses:
-        names = (*names, "disambiguation")
+    async def answer(self, request: Request, mode: str | None) -> Answer:
+        if (items := msearch.split(request)) is None:
+            return await execute(
+                self.cluster, request, await self.judge(request, mode, may_send=True)
+            )
+        verdicts = await asyncio.gather(*(self.judge(item, mode) for item in items))
+        return await execute_batch(self.cluster, request, verdicts)
 
-    if case.label is None and not search.unranked:
-        await case.evidence(needs_of(*case.profile.model.heads["screen"]))
-        screen(case)
-        case.easy &= selective and not search.wants_senses
+    async def judge(
+        self,
+        request: Request | Abstention,
+        mode: str | None,
+        original: Reply | None = None,
+        may_send: bool = False,
+    ) -> Verdict:
+        """Decide one search. `original` is the reply to it, if it has been sent already."""
+        started = time.monotonic()
+        case = await self.reader.read(request, mode)
+        if isinstance(case, Decision):
+            return Verdict(case)
+        search, cache = case.search, self.reader.cache_for(case)
+        if decision := await cache.recall():
+            self.reader.keep(search)
+            return Verdict(replace(decision, added_ms=_ms_since(started)), search, cache)
 
-    await router.widen(case, names, memory)
-
-    widened = case.search is not case.original
-    if search.unranked:
-        case.reason = search.unranked
-    elif widened or not case.easy:
-        if not widened:
-            await predict(case, counting=False)
-        if selective and case.label == "very_easy" and not (widened or search.wants_senses):
-            return
-        if obstacle := await case.obstacle():
-            case.reason = obstacle
+        original_ms = 0.0
+        if may_send and self._original_goes_first(case):
+            sent, meanwhile = time.monotonic(), asyncio.create_task(self._prepare(case, cache))
+            original = await self.cluster.send(search.request(), search)
+            first_page, original_ms = await meanwhile, _ms_since(sent)
         else:
-            await router.reorder(case, names, selective=selective)
+            first_page = await cache.first_page()
+
+        decision = (await self._rescue(case, original, original_ms, cache, first_page)).decision()
+        if decision.failed and cache.stale:
+            decision = cache.stale
+        again = original is not None and bool(decision.route)
+        added_ms = _ms_since(started) - (0 if again else original_ms)
+        decision = replace(decision, searches=1 + case.budget.searches + again, added_ms=added_ms)
+        return Verdict(decision, search, cache, original)
+
+    async def _rescue(
+        self,
+        case: Case,
+        original: Reply | None,
+        original_ms: float,
+        cache: DecisionCache,
+        first_page: FirstPage | None,
+    ) -> Case:
+        """Each stage replaces the case when it succeeds, so a fault leaves the last good one."""
+        search, reason = case.search, None
+        follows = first_page if search.envelope.later_page else None
+        # A rescue has to run the search once more, so that time comes off the deadline.
+        ms = max(case.settings.deadline_ms - original_ms, case.settings.deadline_ms / 2)
+        seconds = ms / 1000 * (_LATER_PAGE_DEADLINES if follows else 1)
+        try:
+            async with case.budget.start(
+                seconds, sheddable=not (follows or first_page is FirstPage.DECIDED)
+            ):
+                if original:
+                    first_pass = FirstPass.of(search, original)
+                    case = replace(
+                        case, loader=EvidenceLoader(search, case.loader.sources, first_pass)
+                    )
+                if case.mode == "observe":
+                    return await predict(case)
+                if follows is FirstPage.UNTOUCHED and await _reaches_this_page(case):
+                    return replace(case, reason=Reason.FIRST_PAGE_FELL_BACK)
+
+                if case.mode == "auto" and case.settings.routes:
+                    case = await predict(case)
+                elif not search.unranked:
+                    case = await predict_early(case)
+                case = self.router.route(case)
+                case = await self.router.widen(case)
+
+                if follows is FirstPage.UNORDERED:
+                    return replace(case, reason=Reason.FIRST_PAGE_FELL_BACK)
+                if search.unranked or self.router.exits_early(case):
+                    return replace(case, reason=search.unranked)
+                return await pin(await self._reorder(case, cache))
+        except GiveUp as error:
+            reason = error.reason
+        except TimeoutError:
+            reason = Reason.DEADLINE
+        except Exception:
+            _log.exception("A rescue failed, so the original search answers.")
+            reason = Reason.ERROR
+        finally:
+            case.loader.abandon()
+            case.budget.finish(late=reason is Reason.DEADLINE)
+        return replace(case, reason=reason)
+
+    async def _reorder(self, case: Case, cache: DecisionCache) -> Case:
+        case.loader.start_embedding()
+        key = await cache.reordering_key(case)
+        recalled = await cache.recall_reordering(key, case)
+        return recalled or await cache.keep_reordering(key, await self.router.reorder(case))
+
+    def _original_goes_first(self, case: Case) -> bool:
+        """Whether the caller's own request is the first pass. A rescue must then run it again."""
+        search, envelope = case.search, case.search.envelope
+        if case.mode not in ("auto", "observe"):
+            return False
+        if search.unranked:
+            return envelope.reply_holds_total
+        slow = envelope.has_facets_or_highlights and self.cluster.latency.facets_are_slow(
+            search.index
+        )
+        return search.reply_holds_top and not slow
+
+    async def _prepare(self, case: Case, cache: DecisionCache) -> FirstPage | None:
+        """Do what needs no reply, while the cluster runs the caller's request."""
+        with suppress(Exception):  # The same fault will come up in `_rescue`, which fails open.
+            self.router.prepare(case)
+        return await cache.first_page()
 
 
-async def predict(case: Case, counting: bool = True) -> None:
-    """The full prediction. Without `counting`, a weighted sum does without word counts.
+async def _reaches_this_page(case: Case) -> bool:
+    """If the text as typed has too few hits, the first page that fell back was another walk's."""
+    offset = case.search.envelope.offset
+    return await case.searcher.side.total(case.search.queries.probe, offset + 1) > offset
 
-    They cost a search that grows with the index, and the router has no use for them.
-    """
-    model = case.profile.model
-    names = model.predictors
-    if not counting and model.classifier is None:
-        names = [name for name in names if Need.STATISTICS not in PREDICTORS[name].needs]
-    case.values |= await case.predict(names)
-    await case.evidence(Need.TOP_SCORES)
-    hardest = 1.0, model.classes[0]
-    case.difficulty, case.label = model.assess(case.values) if len(case.ranking) else hardest
+
+def _ms_since(start: float) -> float:
+    return (time.monotonic() - start) * 1000

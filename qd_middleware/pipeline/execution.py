@@ -1,30 +1,36 @@
-"""Sending the planned request, and the original when the cluster will not have it."""
+"""Sending the planned request, and the original when the cluster refuses that."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 
+import msgspec
 from msgspec.structs import replace
 
-from qd_middleware.cluster.searcher import BUSY, Cluster
+from qd_middleware.cluster.connection import Cluster
 from qd_middleware.dsl import msearch
 from qd_middleware.dsl.plan import UNCHANGED
-from qd_middleware.dsl.replies import failed_items, glance, whole
+from qd_middleware.dsl.replies import (
+    BUSY,
+    CallersResult,
+    Status,
+    is_complete,
+    item_statuses,
+    parsed,
+)
 from qd_middleware.dsl.search import TextSearch
 from qd_middleware.http.messages import Reply, Request
 from qd_middleware.routing.decision import Answer, Decision
-from qd_middleware.routing.decision_cache import Memory
+from qd_middleware.routing.decision_cache import DecisionCache
 from qd_middleware.util.errors import ClusterUnreachable
+from qd_middleware.util.reasons import Reason
 
 
-@dataclass(slots=True)
-class Verdict:
+class Verdict(msgspec.Struct, frozen=True):
     """A decision, with what it takes to carry it out."""
 
     decision: Decision
     search: TextSearch | None = None
-    memory: Memory | None = None
-    own: Reply | None = None
+    cache: DecisionCache | None = None
+    original: Reply | None = None
     """The reply to the original request, if it has been sent."""
 
     @property
@@ -32,63 +38,122 @@ class Verdict:
         plan = self.decision.plan
         return self.search.under(plan) if self.search and plan != UNCHANGED else None
 
-    async def fall_back(self, original: Reply) -> None:
-        made = self.decision
-        self.decision = replace(
-            made, route=(), plan=UNCHANGED, senses=(), notes={}, reason="rescue_refused"
+    def withdrawn(self, reason: Reason | None) -> "Verdict":
+        changes = {"route": (), "plan": UNCHANGED, "senses": (), "notes": {}, "remembered": False}
+        return replace(self, decision=replace(self.decision, reason=reason, **changes))
+
+    def costing(self, searches: int) -> "Verdict":
+        return replace(
+            self, decision=replace(self.decision, searches=self.decision.searches + searches)
         )
-        # If the original fails too, the rescue was not at fault. Past the first page, it is too
-        # late to change what the walk follows.
-        if self.memory and self.search and original.status == 200 and not self.search.offset:
-            self.memory.note_reading(UNCHANGED, {})
-            await self.memory.keep(self.decision, overrule=True)
-        self.decision = replace(self.decision, searches=made.searches + (self.own is None))
+
+    async def keep(self) -> None:
+        if self.cache:
+            await self.cache.keep(self.decision)
 
 
-async def deliver(cluster: Cluster, request: Request, verdict: Verdict) -> Answer:
+async def execute(cluster: Cluster, request: Request, verdict: Verdict) -> Answer:
     if (rewritten := verdict.rewritten) is None:
-        untouched = verdict.own or await cluster.send(request, verdict.search)
-        return Answer(untouched, [verdict.decision])
-    reply: Reply | None
-    try:
-        reply, good = await _send_rewritten(cluster, rewritten, verdict)
-    except ClusterUnreachable:
-        if verdict.own is None:
-            raise
-        reply, good = None, False
-    if reply is None or not good:
-        # A busy cluster's refusal is relayed, as sending the original would be a retry.
-        busy = reply if reply and reply.status in BUSY else None
-        reply = verdict.own or busy or await cluster.send(request)
-        await verdict.fall_back(reply)
+        reply = verdict.original or await cluster.send(request, verdict.search)
+    else:
+        reply, verdict = await _execute_rewritten(cluster, rewritten, verdict)
+    if reply.status == 200:
+        await verdict.keep()
     return Answer(reply, [verdict.decision])
 
 
-async def _send_rewritten(
+async def _execute_rewritten(
     cluster: Cluster, search: TextSearch, verdict: Verdict
-) -> tuple[Reply, bool]:
-    """The reply, and whether it is whole."""
-    if search.abridged:
-        request, floor = search.abridged
-        reply = await cluster.send(request, search)
-        if (seen := glance(reply)) and min(seen.scores, default=math.inf) > floor:
-            return reply, True
-        if not whole(reply):
-            return reply, False
-        verdict.decision = replace(verdict.decision, searches=verdict.decision.searches + 1)
-    reply = await cluster.send(search.request(), search)
-    return reply, whole(reply)
+) -> tuple[Reply, Verdict]:
+    later_page, reply = search.envelope.later_page, None
+    try:
+        if search.abridged:
+            request, expected = search.abridged
+            reply = await cluster.send(request, search)
+            result = parsed(reply, CallersResult)
+            if result and result.complete and [hit.id for hit in result.hits.hits] == expected:
+                return reply, verdict
+            if is_complete(reply):
+                reply, verdict = None, verdict.costing(1)
+        reply = reply or await cluster.send(search.request(), search)
+        if is_complete(reply):
+            return reply, verdict
+        if later_page and reply.status not in BUSY:
+            # The original's later page would repeat hits, so the rescue gets a second try.
+            reply, verdict = await cluster.send(search.request(), search), verdict.costing(1)
+            if is_complete(reply):
+                return reply, verdict
+    except ClusterUnreachable:
+        if verdict.original is None:
+            raise
+    verdict = verdict.withdrawn(Reason.RESCUE_REFUSED)
+    if verdict.original and not (later_page and reply and reply.status in BUSY):
+        return verdict.original, verdict
+    if reply and reply.status in BUSY:  # Sending the original now would be a retry.
+        return reply, verdict
+    return await cluster.send(search.envelope.request), verdict.costing(1)
 
 
-async def deliver_batch(cluster: Cluster, request: Request, verdicts: Sequence[Verdict]) -> Answer:
-    """One item's rewrite can fail the whole batch, so it is withdrawn and the rest go again."""
-    rewritten = {n: search for n, each in enumerate(verdicts) if (search := each.rewritten)}
-    reply = await cluster.send(msearch.join(request, rewritten))
-    if rewritten and reply.status not in BUSY:
-        failed = failed_items(reply) if reply.status == 200 else set(rewritten)
-        if withdrawn := rewritten.keys() & (failed or set()):
-            kept = {n: search for n, search in rewritten.items() if n not in withdrawn}
-            reply = await cluster.send(msearch.join(request, kept))
-            for number in withdrawn:
-                await verdicts[number].fall_back(reply)
+async def execute_batch(cluster: Cluster, request: Request, verdicts: Sequence[Verdict]) -> Answer:
+    """A refused rewrite is withdrawn, and the batch is sent again without it."""
+    verdicts = _reading_alike(verdicts)
+    reply, refused = await _send_batch(cluster, request, verdicts)
+    if any(
+        search and search.envelope.later_page for search in (verdicts[n].search for n in refused)
+    ):
+        reply, refused = await _send_batch(cluster, request, verdicts)
+    while refused:  # Each round withdraws at least one rewrite.
+        verdicts = _reading_alike(
+            [
+                each.withdrawn(Reason.RESCUE_REFUSED).costing(1) if n in refused else each
+                for n, each in enumerate(verdicts)
+            ]
+        )
+        reply, refused = await _send_batch(cluster, request, verdicts)
+        refused = {n for n, each in enumerate(verdicts) if each.rewritten} if refused else ()
+    if reply.status == 200:
+        for verdict in verdicts:
+            await verdict.keep()
     return Answer(reply, [verdict.decision for verdict in verdicts])
+
+
+async def _send_batch(
+    cluster: Cluster, request: Request, verdicts: Sequence[Verdict]
+) -> tuple[Reply, Collection[int]]:
+    """The reply, and the rewritten items that failed. None is named if the cluster is busy."""
+    rewritten = {n: search for n, each in enumerate(verdicts) if (search := each.rewritten)}
+    batch = msearch.join(request, rewritten)
+    reply = await cluster.send(batch)
+    if reply.status != 200:
+        return reply, () if reply.status in BUSY else rewritten.keys()
+    statuses = item_statuses(reply)
+    if (
+        rewritten
+        and statuses is not None
+        and len(statuses) != len(verdicts)
+        and not _busy(statuses)
+    ):
+        # `filter_path` leaves out a failed item, which moves the later ones into its place.
+        statuses = item_statuses(await cluster.send(msearch.statuses_only(batch)))
+    if _busy(statuses or ()):
+        cluster.pause()
+        return reply, ()
+    return reply, [
+        n for n, each in enumerate(statuses or ()) if n in rewritten and not each.complete
+    ]
+
+
+def _busy(statuses: Sequence[Status]) -> bool:
+    return any(each.status in BUSY for each in statuses)
+
+
+def _reading_alike(verdicts: Sequence[Verdict]) -> list[Verdict]:
+    """If one item with a text fell back, so do the others, or their counts would disagree."""
+    decisions = [verdict.decision for verdict in verdicts]
+    failed = {(d.index, d.text): d.reason for d in decisions if d.failed and not d.plan.widens}
+    return [
+        verdict.withdrawn(failed[d.index, d.text])
+        if d.plan.widens and (d.index, d.text) in failed
+        else verdict
+        for verdict, d in zip(verdicts, decisions, strict=True)
+    ]

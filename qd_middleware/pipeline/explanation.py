@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from qd_middleware.http.messages import Reply, Request
 from qd_middleware.http.offline import checked
 from qd_middleware.pipeline.pipeline import Pipeline
-from qd_middleware.predictors.catalogue import PREDICTORS
 from qd_middleware.predictors.evidence import Need
 from qd_middleware.routing.decision import Decision
 from qd_middleware.text.snippets import snippet
@@ -34,7 +33,7 @@ async def explain(pipeline: Pipeline, request: Request, mode: str | None = None)
     before = _hits(await pipeline.transport.send(request))
     predictors: dict[str, float] = {}
     with contextlib.suppress(QdError):  # The decision gives the reason.
-        names = [name for name, each in PREDICTORS.items() if Need.PARSE not in each.needs]
+        names = [name for name, each in pipeline.predictors.items() if Need.PARSE not in each.needs]
         predictors = await pipeline.predict(request, names)
     answer = await pipeline.answer(request, mode)
     decision = answer.decisions[0]

@@ -1,4 +1,4 @@
-"""Opening a pipeline, with all done at the start that a search would otherwise wait for."""
+"""Opening a pipeline, and loading all that a search would otherwise wait for."""
 
 import asyncio
 import os
@@ -9,18 +9,23 @@ import numpy as np
 
 from qd_middleware.cache.factory import open_store
 from qd_middleware.cache.store import MemoryStore, Store
+from qd_middleware.cluster.connection import Cluster
 from qd_middleware.config.settings import Settings
 from qd_middleware.difficulty.model import Model
+from qd_middleware.difficulty.profile import Profiles
 from qd_middleware.embedding.embedder import Embedder
 from qd_middleware.embedding.vectors import Vectors
 from qd_middleware.http.messages import Transport
 from qd_middleware.http.offline import RetryingTransport
 from qd_middleware.http.upstream import Upstream
 from qd_middleware.pipeline.pipeline import Pipeline
+from qd_middleware.pipeline.reading import Reader
 from qd_middleware.predictors import linguistic
 from qd_middleware.predictors.evidence import Evidence
-from qd_middleware.strategies import expansion
-from qd_middleware.text import typos, wordnet
+from qd_middleware.rerank.signals import expansion_signals
+from qd_middleware.strategies.registry import open_plugins
+from qd_middleware.text.language import Language
+from qd_middleware.text.languages import LANGUAGES
 from qd_middleware.text.terms import Terms
 from qd_middleware.util.errors import QdError
 
@@ -40,21 +45,25 @@ async def open_pipeline(
     async with AsyncExitStack() as stack:
         transport = transport or await stack.enter_async_context(Upstream(settings.upstream))
         store = await stack.enter_async_context(open_store(settings.cache, settings.state_folder))
-        pipeline = Pipeline(settings, transport, MemoryStore() if private else store, offline)
+        plugins = await stack.enter_async_context(open_plugins(settings))
+        profiles, vectors, notices = Profiles(settings, plugins.predictors), None, []
         try:
             embedder = await asyncio.to_thread(Embedder, settings.embedder)
-            pipeline.vectors = Vectors(embedder, store, (os.cpu_count() or 1) if offline else 1)
-            stack.push_async_callback(pipeline.vectors.close)
+            vectors = Vectors(embedder, store, (os.cpu_count() or 1) if offline else 1)
+            stack.push_async_callback(vectors.close)
         except QdError as error:
-            pipeline.notices.append(f"{error} Going on without `semantic`.")
-        for index, own in settings.index.items():
-            model = pipeline.profiles.of(index).model
-            _check_rules(index, set(own.routes), model)
-            pipeline.notices += await _load_parser(model)
-        if not offline:
-            await _rehearse(store, pipeline.vectors)
-        stack.push_async_callback(pipeline.finish)
-        yield pipeline
+            notices.append(f"{error} Going on without `semantic`.")
+        for index, table in settings.index.items():
+            _check_language(index, table.language)
+            profile = profiles.of(index)
+            _check_rules(index, set(table.routes), profile.model)
+            notices += await _load_parser(profile.model)
+            if not offline:
+                await _warm_up(profile.language, store, vectors)
+        decisions = None if offline else MemoryStore() if private else store
+        cluster = Cluster(transport, pauses=not offline)
+        reader = Reader(settings, cluster, profiles, plugins, vectors, decisions)
+        yield Pipeline(reader, transport, notices)
 
 
 @asynccontextmanager
@@ -67,27 +76,34 @@ async def open_offline(settings: Settings) -> AsyncIterator[Pipeline]:
         yield pipeline
 
 
-async def _rehearse(store: Store, vectors: Vectors | None) -> None:
+async def _warm_up(language: Language, store: Store, vectors: Vectors | None) -> None:
     """Load the tables, open the caches, start the threads and trigger NumPy's own late imports."""
-    wordnet.is_word("ready")
-    typos.prepare()
+    language.dictionary.prepare()
     await store.vectors([bytes(16)])
     await store.decision(bytes(16))
-    evidence = Evidence("ready steady", np.array([2.0, 1.0]))
-    evidence.terms = Terms(evidence.text, ["ready and steady", "steady"])
-    expansion.signals(evidence, evidence.scores)
+    evidence = Evidence("ready steady", language, np.array([2.0, 1.0]))
+    evidence.terms = Terms(evidence.text, ["ready and steady", "steady"], language)
+    expansion_signals(evidence, evidence.scores)
     if vectors:
         await vectors.query(evidence.text)
 
 
 async def _load_parser(model: Model) -> list[str]:
-    """If the model needs spaCy. Returns notices."""
+    """Load spaCy if the model needs it, and return a notice if that fails."""
     try:
         if set(model.predictors) & set(linguistic.FEATURES):
             await asyncio.to_thread(linguistic.analyze, "ready")
     except QdError as error:
         return [str(error)]
     return []
+
+
+def _check_language(index: str, language: str) -> None:
+    if language not in LANGUAGES:
+        choices = ", ".join(LANGUAGES)
+        raise QdError(
+            f'[index."{index}"]: the language "{language}" is unknown. Choose from {choices}.'
+        )
 
 
 def _check_rules(index: str, classes_in_rules: set[str], model: Model) -> None:

@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from propcache.api import cached_property
 
+from qd_middleware.text.language import Language
 from qd_middleware.text.terms import Terms
-from qd_middleware.text.words import content_words, stem
 
 Floats = NDArray[np.float64]
+
+_WARM_SHARE = 0.8
 
 
 class Need(enum.Flag):
@@ -24,7 +26,7 @@ class Need(enum.Flag):
     STATISTICS = enum.auto()
     BACKGROUND = enum.auto()
     FEEDBACK = enum.auto()
-    MEANING = enum.auto()
+    EMBEDDINGS = enum.auto()
     PARSE = enum.auto()
 
 
@@ -45,18 +47,18 @@ class Embeddings:
     known: NDArray[np.bool_]
 
     @property
-    def whole(self) -> bool:
-        """Whether nearly all of the pool is embedded, as it is once the cache is warm."""
-        return bool(self.known.mean() > 0.8)
+    def warm(self) -> bool:
+        """Whether nearly all of the pool is embedded."""
+        return bool(self.known.mean() > _WARM_SHARE)
 
     @cached_property
     def cosines(self) -> Floats:
-        """Of each document with the query."""
+        """Each document's cosine with the query."""
         return (self.documents @ self.query).astype(np.float64)
 
     @cached_property
     def similarities(self) -> Floats:
-        """Between documents, once what they all share is taken out. Zero on the diagonal."""
+        """Cosines between the mean-centred documents, with zeros on the diagonal."""
         centre = (self.known / self.known.sum()).astype(np.float32) @ self.documents
         centred = self.documents - centre
         products = centred @ centred.T
@@ -71,6 +73,7 @@ class Evidence:
     """A field without a default is set when its `Need` is gathered."""
 
     text: str
+    language: Language
     scores: Floats = field(default_factory=lambda: np.zeros(0))
     """The text's scores, best first, with boosts divided out: the top ten, then the whole pool."""
     terms: Terms = field(init=False)
@@ -79,16 +82,20 @@ class Evidence:
     """The share of documents that hold each of the likeliest feedback terms, by column."""
     feedback: list[int] = field(init=False)
     """The top hits of the feedback words alone, each as its rank in the pool or -1."""
-    meaning: Embeddings | None = None
+    embeddings: Embeddings | None = None
     """Stays None when the embedder is missing, late or cannot read the text."""
     importance: dict[str, float] = field(default_factory=dict)
-    """Of each query word to the query's meaning. It takes no document's vector."""
+    """How much each content word adds to the query's vector."""
     parse: dict[str, float] = field(init=False)
+
+    @cached_property
+    def content_words(self) -> list[str]:
+        return self.language.content_words(self.text)
 
     @cached_property
     def words(self) -> list[str]:
         """The query's content words, one for each stem."""
-        return list({stem(word): word for word in content_words(self.text)}.values())
+        return list({self.language.stem(word): word for word in self.content_words}.values())
 
 
 @dataclass(frozen=True)
@@ -101,7 +108,7 @@ class Predictor:
         """NaN where the formula has nothing to work on."""
         if self._reads_scores and not (len(evidence.scores) and evidence.scores[0]):
             return math.nan
-        if self._reads_meaning and evidence.meaning is None:
+        if self._reads_embeddings and evidence.embeddings is None:
             return math.nan
         return float(self.formula(evidence))
 
@@ -110,8 +117,8 @@ class Predictor:
         return bool(self.needs & (Need.TOP_SCORES | Need.POOL))
 
     @cached_property
-    def _reads_meaning(self) -> bool:
-        return Need.MEANING in self.needs
+    def _reads_embeddings(self) -> bool:
+        return Need.EMBEDDINGS in self.needs
 
 
 def predictor(needs: Need) -> Callable[[Callable[[Evidence], float]], Predictor]:

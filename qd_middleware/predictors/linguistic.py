@@ -5,8 +5,9 @@ from collections.abc import Callable
 from statistics import fmean
 
 from qd_middleware.text import morphology, wordnet
+from qd_middleware.text.english_words import STOP_WORDS
+from qd_middleware.text.languages import ENGLISH
 from qd_middleware.text.parsing import Token, depth, link_span, parse
-from qd_middleware.text.words import STOP_WORDS, content_words
 
 DESCRIPTIONS = {
     "nbwords": "words",
@@ -97,5 +98,5 @@ def analyze(text: str) -> dict[str, float]:
 
 def synonym_counts(text: str) -> dict[str, float]:
     """Compute the SynSet of Mothe, Laporte and Chifu (2019): synonyms per word, not senses."""
-    counts = [len(wordnet.synonyms(word)) for word in content_words(text)] or [0]
+    counts = [len(wordnet.synonyms(word)) for word in ENGLISH.content_words(text)] or [0]
     return {"synset_max": float(max(counts)), "synset_mean": fmean(counts)}

@@ -106,7 +106,7 @@ def top_over_idf(evidence: Evidence) -> float:
 @predictor(Need.POOL)
 def coverage(evidence: Evidence) -> float:
     """Query-term coverage: the share of the query's words in each of the top five, averaged."""
-    held = evidence.terms.saturated(evidence.terms.query_columns)[:5] > 0
+    held = evidence.terms.bm25_tf(evidence.terms.query_columns)[:5] > 0
     return float(held.sum(axis=1).mean()) / len(evidence.words)
 
 
@@ -133,8 +133,8 @@ def qf(evidence: Evidence) -> float:
 def uef(evidence: Evidence) -> float:
     """Utility estimation (Shtok et al. 2010): NQC, times agreement with the relevance model."""
     terms, columns = evidence.terms, likeliest(evidence, 30)
-    weights = (relevance_model(evidence) * terms.rarity)[columns]
-    return correlation(evidence.scores, terms.saturated(columns) @ weights) * nqc(evidence)
+    weights = (relevance_model(evidence) * terms.idf)[columns]
+    return correlation(evidence.scores, terms.bm25_tf(columns) @ weights) * nqc(evidence)
 
 
 @predictor(Need.POOL)

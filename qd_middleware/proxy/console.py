@@ -14,7 +14,7 @@ from qd_middleware.http.offline import checked, search_request
 from qd_middleware.pipeline.explanation import explain
 from qd_middleware.proxy.live import LivePipeline
 from qd_middleware.reporting.page import Page, asset, page
-from qd_middleware.strategies.registry import MODES
+from qd_middleware.routing.strategy import MODES
 from qd_middleware.util.errors import QdError
 from qd_middleware.util.json_types import Json
 from qd_middleware.util.text_files import parse_json

@@ -13,6 +13,7 @@ from qd_middleware.proxy.relay import HeaderRewrite, relay
 from qd_middleware.proxy.sniffing import is_sniff, with_proxy_address
 from qd_middleware.routing.decision import Decision
 from qd_middleware.util.errors import ClusterTimeout, ClusterUnreachable
+from qd_middleware.util.reasons import Reason
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,9 @@ class Handler:
         rewrite: HeaderRewrite | None = with_product_header if self._settings.translate else None
         try:
             if self._wants(method, target):
-                if not (reason := "signed" if signed else await self._inspect(client, request)):
+                if not (
+                    reason := Reason.SIGNED if signed else await self._inspect(client, request)
+                ):
                     return
                 rewrite = self._adding_reason(reason)
             elif self._settings.keep_sniffers and host and not signed and is_sniff(request):
@@ -60,16 +63,16 @@ class Handler:
             client.send_reply(reply)
             self._live.relayed(reply.status)
 
-    async def _inspect(self, client: ClientConnection, request: Message) -> str | None:
+    async def _inspect(self, client: ClientConnection, request: Message) -> Reason | None:
         """Answer through the pipeline, or return the reason to relay instead."""
         limit = self._settings.inspect_bytes
         if (request.length or 0) > limit:
-            return "body_too_large"
+            return Reason.BODY_TOO_LARGE
         if (header(request.headers, "expect") or "").lower() == "100-continue":
             request.headers = _without("expect", request.headers)
             client.send_interim(100)
         if not await client.buffer_body(request, limit):
-            return "body_too_large"
+            return Reason.BODY_TOO_LARGE
         body = client.take(request)
         try:
             reply, added = await self._live.answer(
@@ -80,11 +83,11 @@ class Handler:
         except Exception:
             log.exception("A search was relayed because inspecting it failed.")
             request.chunks.append(body)
-            return "error"
+            return Reason.ERROR
         self._send(client, reply, added)
         return None
 
-    def _adding_reason(self, reason: str) -> HeaderRewrite:
+    def _adding_reason(self, reason: Reason) -> HeaderRewrite:
         added = tuple(Decision(reason=reason).headers().items())
         return lambda headers: self._reply_headers(headers, added)
 

@@ -6,16 +6,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from qd_middleware.cluster.searcher import Pool
-from qd_middleware.dsl.plan import Pin
+from qd_middleware.candidates.source import Pool
+from qd_middleware.dsl.plan import PLACED, Pin
 from qd_middleware.predictors.evidence import Evidence, Floats
-from qd_middleware.rerank.signals import terse
+from qd_middleware.rerank.signals import are_titles
 from qd_middleware.text.terms import Terms
 
 Order = NDArray[np.intp]
 
-_PLACED = 20
-"""Ranks that follow the new order exactly. Each pin costs the cluster a clause."""
 _HEADING = 12
 """The opening content words of a document, where its title is."""
 _STEP = 1e-5
@@ -35,7 +33,7 @@ class Guard:
     def of(cls, evidence: Evidence) -> Self:
         exact = _exact_matches(evidence.terms, len(evidence.words))
         # An embedder cannot tell one size or model number from another.
-        literal = terse(evidence.terms) or not all(word.isalpha() for word in evidence.words)
+        literal = are_titles(evidence.terms) or not all(word.isalpha() for word in evidence.words)
         return cls(exact & literal, bool(exact[0]))
 
     def order(self, ranking: Floats) -> Order:
@@ -57,22 +55,26 @@ def _exact_matches(terms: Terms, words: int) -> NDArray[np.bool_]:
     return np.asarray(seen.sum(axis=1) == words)
 
 
+def changes_the_top(order: Order) -> bool:
+    return bool((order[:PLACED] != np.arange(len(order))[:PLACED]).any())
+
+
 def pins(pool: Pool, order: Order) -> tuple[Pin, ...]:
     """Deal the pool's own scores out again, so that they stay on the cluster's scale.
 
     The first ranks take the best scores. Documents pushed out of them take the scores that the
     promoted ones gave up. The rest keep theirs.
     """
-    placed, rest = order[:_PLACED], order[_PLACED:]
-    if (placed == np.arange(len(placed))).all() or pool.scores[0] <= 0:
+    placed, rest = order[:PLACED], order[PLACED:]
+    if not changes_the_top(order) or pool.scores[0] <= 0:
         return ()
     # Ties would fall to the engine's own order, so lift each score clear of the next.
     targets = pool.scores[: len(placed)].tolist()
     for rank in reversed(range(len(targets))):
         below = targets[rank + 1] if rank + 1 < len(targets) else targets[rank]
         targets[rank] = max(targets[rank], below * (1 + _STEP))
-    vacated = pool.scores[np.sort(placed[placed >= _PLACED])].tolist()
-    places = [*placed.tolist(), *rest[rest < _PLACED].tolist()]
+    vacated = pool.scores[np.sort(placed[placed >= PLACED])].tolist()
+    places = [*placed.tolist(), *rest[rest < PLACED].tolist()]
     documents = [pool.documents[place] for place in places]
     return tuple(
         Pin(document.index, document.id, score)

@@ -1,7 +1,6 @@
-"""Evidence that a document of the pool is relevant. The model file holds each signal's weight.
+"""The features by which candidates are ranked. The model file holds each one's weight.
 
-Signals are on scales of their own, not standardised by query, so that one which barely separates
-the documents barely counts.
+Signals are not standardised by query, so one that barely separates the candidates barely counts.
 """
 
 import math
@@ -11,14 +10,25 @@ from statistics import fmean
 import numpy as np
 
 from qd_middleware.predictors.evidence import Embeddings, Evidence, Floats
+from qd_middleware.predictors.feedback import heaviest
 from qd_middleware.text.terms import Terms
-from qd_middleware.text.words import content_words
 
 Signals = dict[str, Floats]
 
-_SEEDS = 10
+_FEEDBACK_DOCUMENTS, _FEEDBACK_TERMS = 10, 30
+_TEMPERATURE = 1.5
+"""Of the softmax over feedback documents. Above 1, the top hit does not drown the others."""
+_COSINE_SHARE = 0.6
+"""The cosine's share, against the words', in choosing feedback documents."""
 _NEAR = 4
+"""Query words at most this many content words apart count as a pair."""
 _NEIGHBOURS = 5
+_COSINE_RANGE = 3
+"""A pool's cosines span about a third of the range of its relative scores."""
+_TITLE_WORDS, _LONG_TITLE_WORDS, _TITLE_STOP_SHARE = 6, 25, 0.2
+"""Documents are titles if they are very short, or short with few stop words."""
+_LEAST_SIMILARITY = 0.02
+"""Shrinks a borrowed cosine toward the mean when no embedded document is similar."""
 
 
 def combine(signals: Signals, weights: Mapping[str, float]) -> Floats:
@@ -37,11 +47,71 @@ def relative(scores: Floats) -> Floats:
     return lifted / (float(lifted.max()) or 1.0)
 
 
-def seeds(ranking: Floats) -> Floats:
-    """How far to trust each of the top documents as an example. It sums to one."""
-    trust: Floats = np.exp(standardised(ranking) / 1.5)
-    trust[np.argsort(-ranking, kind="stable")[_SEEDS:]] = 0
-    return trust / float(trust.sum())
+def are_titles(terms: Terms) -> bool:
+    """Whether the documents are titles, whose other words are a brand or a colour, not a topic.
+
+    Feedback drifts on them.
+    """
+    length = float(terms.lengths.mean())
+    return length < _TITLE_WORDS or (
+        length < _LONG_TITLE_WORDS and terms.stop_share < _TITLE_STOP_SHARE
+    )
+
+
+def reformulation_signals(evidence: Evidence) -> Signals:
+    return {
+        "score": relative(evidence.scores),
+        "key_words": key_words(evidence),
+        "proximity": proximity(evidence.terms),
+    }
+
+
+def expansion_signals(evidence: Evidence, ranking: Floats) -> tuple[Signals, list[int]]:
+    """The signals, and the columns of the feedback terms, best first."""
+    terms, feedback = evidence.terms, _feedback_weights(ranking)
+    weights = terms.language_model(feedback) * terms.idf
+    # Against drift, a term outside the query must occur in two of the feedback documents.
+    shared = terms.document_frequency(feedback > 0) > 1
+    shared[terms.query_columns] = True
+    columns = heaviest(weights * shared, _FEEDBACK_TERMS)
+    scores = relative(terms.bm25_tf(columns) @ weights[columns])
+    return _word_signals(terms, ranking, feedback) | {"feedback": scores}, columns
+
+
+def semantic_signals(evidence: Evidence, embeddings: Embeddings, ranking: Floats) -> Signals:
+    """Words and meaning choose the feedback documents together, and similar documents rise."""
+    terms, closeness = evidence.terms, cosines(embeddings)
+    mixed = (1 - _COSINE_SHARE) * standardised(ranking) + _COSINE_SHARE * standardised(closeness)
+    feedback = _feedback_weights(mixed)
+    signals = _word_signals(terms, evidence.scores, feedback)
+    signals |= {"cosine": closeness, "key_words": key_words(evidence)}
+    if not are_titles(terms):
+        signals["like_meaning"] = embeddings.similarities @ feedback
+        signals["neighbours"] = _neighbours(
+            terms.similarities + embeddings.similarities / 2,
+            relative(evidence.scores) + _COSINE_RANGE * closeness,
+        )
+    return signals
+
+
+def cold_signals(evidence: Evidence, embeddings: Embeddings) -> Signals:
+    """For a pool that is only partly embedded: each cosine's lead over the mean.
+
+    A document without a vector borrows from the embedded ones whose words are most like its own.
+    """
+    known = embeddings.known
+    leads = embeddings.cosines - embeddings.cosines[known].mean()
+    nearness = evidence.terms.similarities[:, known] ** 2
+    borrowed = nearness @ leads[known] / (nearness.sum(axis=1) + _LEAST_SIMILARITY)
+    return {"cosine": np.where(known, leads, borrowed)}
+
+
+def cosines(embeddings: Embeddings) -> Floats:
+    """Each document's cosine with the query. One without a vector is a little below the mean."""
+    known = embeddings.cosines[embeddings.known]
+    if len(known) == len(embeddings.known):
+        return known
+    return np.where(embeddings.known, embeddings.cosines, known.mean() - known.std() / 2)
 
 
 def proximity(terms: Terms) -> Floats:
@@ -56,57 +126,35 @@ def proximity(terms: Terms) -> Floats:
     )
 
 
-def terse(terms: Terms) -> bool:
-    """Whether the documents are titles, not prose: short, with few words such as "the" and "of".
-
-    A title's other words are a brand or a colour, not a topic, so feedback on them drifts.
-    """
-    length = float(terms.lengths.mean())
-    return length < 6 or (length < 25 and terms.function_share < 0.2)
-
-
-def word_signals(terms: Terms, scores: Floats, trust: Floats) -> Signals:
-    signals = {"score": 4 * relative(scores), "proximity": proximity(terms)}
-    if not terse(terms):
-        signals["like_words"] = 20 * terms.similarities @ trust
-        signals["example"] = 10 * trust
-    return signals
-
-
-def cosines(meaning: Embeddings) -> Floats:
-    """With the query. A document not yet embedded counts as a little below the average one."""
-    known = meaning.cosines[meaning.known]
-    if len(known) == len(meaning.known):
-        return known
-    return np.where(meaning.known, meaning.cosines, known.mean() - known.std() / 2)
-
-
 def key_words(evidence: Evidence) -> Floats:
     """BM25 again, with each query word weighted by its importance to the query's meaning."""
     terms = evidence.terms
     usual = fmean(evidence.importance.values() or [1.0])
     weights = np.zeros(terms.shape[1])
-    for word, column in zip(content_words(evidence.text), terms.query, strict=True):
+    for word, column in zip(evidence.content_words, terms.query, strict=True):
         if column is not None:
-            weights[column] += evidence.importance.get(word, usual) * (terms.rarity[column] + 1)
+            weights[column] += evidence.importance.get(word, usual) * (terms.idf[column] + 1)
     columns = terms.query_columns
-    return 4 * relative(terms.saturated(columns) @ weights[columns])
+    return relative(terms.bm25_tf(columns) @ weights[columns])
 
 
-def neighbours(similarities: Floats, scores: Floats) -> Floats:
+def _feedback_weights(ranking: Floats) -> Floats:
+    """The weight of each top document as pseudo-relevance feedback. The weights sum to one."""
+    weights: Floats = np.exp(standardised(ranking) / _TEMPERATURE)
+    weights[np.argsort(-ranking, kind="stable")[_FEEDBACK_DOCUMENTS:]] = 0
+    return weights / float(weights.sum())
+
+
+def _word_signals(terms: Terms, scores: Floats, feedback: Floats) -> Signals:
+    signals = {"score": relative(scores), "proximity": proximity(terms)}
+    if not are_titles(terms):
+        signals |= {"like_words": terms.similarities @ feedback, "example": feedback}
+    return signals
+
+
+def _neighbours(similarities: Floats, scores: Floats) -> Floats:
     """How much better than a document its nearest neighbours score."""
     count = min(_NEIGHBOURS, len(scores) - 1)
     nearest = np.argpartition(-similarities, count - 1, axis=1)[:, :count]
     nearness = np.maximum(np.take_along_axis(similarities, nearest, axis=1), 0)
     return np.asarray((nearness * (scores[nearest] - scores[:, None])).sum(axis=1))
-
-
-def meaning_signals(evidence: Evidence, meaning: Embeddings, trust: Floats) -> Signals:
-    closeness = cosines(meaning)
-    signals = {"cosine": 10 * closeness, "key_words": key_words(evidence)}
-    if not terse(evidence.terms):
-        fused = relative(evidence.scores) + 3 * closeness
-        alike = evidence.terms.similarities + meaning.similarities / 2
-        signals["like_meaning"] = 8 * meaning.similarities @ trust
-        signals["neighbours"] = neighbours(alike, fused)
-    return signals

@@ -1,141 +1,124 @@
-"""One search on its way through the pipeline: what is known so far, and what is planned."""
+"""One search on its way through the cascade."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Mapping
 
+import msgspec
 from msgspec.structs import replace
 
-from qd_middleware.cluster.searcher import Pool, Searcher
+from qd_middleware.candidates.source import Pool
+from qd_middleware.cluster.admission import Budget
+from qd_middleware.cluster.searcher import Searcher
 from qd_middleware.config.settings import IndexSettings
-from qd_middleware.difficulty.profile import Profile
-from qd_middleware.dsl.plan import UNCHANGED, Plan
+from qd_middleware.difficulty.model import Model
+from qd_middleware.dsl.plan import Pin, Plan
 from qd_middleware.dsl.search import TextSearch
-from qd_middleware.embedding.vectors import Vectors
-from qd_middleware.predictors.catalogue import needs_of
 from qd_middleware.predictors.evidence import Evidence, Floats, Need
+from qd_middleware.rerank.signals import Signals
 from qd_middleware.routing.decision import Decision, Sense
 from qd_middleware.routing.evidence_loader import EvidenceLoader
-from qd_middleware.routing.layout import Layouts
-from qd_middleware.routing.strategy import Proposal
+from qd_middleware.routing.proposal import Proposal
+from qd_middleware.text.language import Language
+from qd_middleware.util.reasons import Reason
 
 
-class Case:
-    """Its evidence is about the search under the plan so far: widening starts it afresh."""
+class Case(msgspec.Struct, frozen=True):
+    """What is known and planned so far. A stage returns a new case, and changes nothing else."""
 
-    def __init__(
-        self,
-        search: TextSearch,
-        settings: IndexSettings,
-        profile: Profile,
-        searcher: Searcher,
-        layouts: Layouts,
-        vectors: Vectors | None,
-    ) -> None:
-        self.original = self.search = search
-        """`search` is the original under the plan so far."""
-        self.settings = settings
-        self.profile = profile
-        self.searcher = searcher
-        self._layouts = layouts
-        self.vectors = vectors
-        self.forced = False
-        """The caller or a rule asked for the strategy: act wherever the promises allow."""
-        self.easy = False
-        """The top ten scores settled it as clearly easy. Side requests are unwelcome."""
-        self.difficulty: float | None = None
-        self.label: str | None = None
-        self.reason: str | None = None
-        self.plan = UNCHANGED
-        self.route: list[str] = []
-        self.notes: dict[str, str] = {}
-        self.senses: tuple[Sense, ...] = ()
-        self.values: dict[str, float] = {}
-        """The predictors computed so far."""
-        self._widened_by = 0
-        self._start_over()
+    loader: EvidenceLoader
+    mode: str = "auto"
+    strategies: tuple[str, ...] = ()
+    """The strategies that may run."""
+    forced: bool = False
+    """The caller or a rule asked for them by name, so they act wherever the promises allow."""
 
-    def _start_over(self) -> None:
-        suits = self.profile.embedder_suits
-        self.gatherer = EvidenceLoader(
-            self.search, self.settings, self.searcher, self._layouts, self.vectors, suits
-        )
-        self._ranking: Floats | None = None
+    difficulty: float | None = None
+    label: str | None = None
+    predictors: Mapping[str, float] = {}
+    reason: Reason | None = None
 
-    async def matches(self) -> int:
-        return await self.gatherer.matches()
+    route: tuple[str, ...] = ()
+    """The strategies whose proposals were accepted."""
+    notes: dict[str, str] = {}
+    senses: tuple[Sense, ...] = ()
+    scores: Floats | None = None
+    """The pool's scores, once a strategy has changed them."""
+    adjustment: Floats | float = 0.0
+    """The part of `scores` that does not come from the ranking model."""
+    signals: Mapping[str, Signals] = {}
+    """What the ranking model scored, by strategy. Training fits the weights to these."""
+    order: tuple[int, ...] = ()
+    """The pool's places, best first, once they are settled."""
+    pins: tuple[Pin, ...] = ()
 
-    async def pool(self) -> Pool:
-        return await self.gatherer.pool()
+    @property
+    def search(self) -> TextSearch:
+        """The caller's search, as corrected and loosened so far."""
+        return self.loader.search
 
-    async def evidence(self, needs: Need) -> Evidence:
-        return await self.gatherer.evidence(needs)
+    @property
+    def settings(self) -> IndexSettings:
+        return self.loader.sources.settings
 
-    async def predict(self, names: Collection[str]) -> dict[str, float]:
-        """Some predictors, with only their evidence gathered."""
-        await self.evidence(needs_of(*names))
-        return self.gatherer.compute(names)
+    @property
+    def model(self) -> Model:
+        return self.loader.sources.profile.model
+
+    @property
+    def language(self) -> Language:
+        return self.loader.sources.profile.language
+
+    @property
+    def searcher(self) -> Searcher:
+        return self.loader.searcher
+
+    @property
+    def budget(self) -> Budget:
+        return self.loader.sources.side.budget
 
     @property
     def ranking(self) -> Floats:
         """The pool's scores as the strategies so far left them. Await `pool` first."""
-        return self.gatherer.so_far.scores if self._ranking is None else self._ranking
+        return self.loader.so_far.scores if self.scores is None else self.scores
 
-    def accept(self, name: str, proposal: Proposal) -> None:
-        self.route.append(name)
-        self.notes[name] = proposal.note
-        self.senses = proposal.senses or self.senses
-        if proposal.text is not None or proposal.relaxation is not None:
-            text, relaxation = proposal.text, proposal.relaxation
-            plan = self.plan
-            self.follow(
-                replace(plan, text=text or plan.text, relaxation=relaxation or plan.relaxation)
-            )
-        elif proposal.ranking is not None:
-            self._ranking = proposal.ranking
+    async def matches(self) -> int:
+        return await self.loader.matches()
 
-    def follow(self, plan: Plan) -> None:
-        self.plan = plan
-        self._widened_by = len(self.route)
-        self.search = self.original.under(plan)
-        self._start_over()
+    async def pool(self) -> Pool:
+        return await self.loader.pool()
 
-    def undo_ranking(self, kept: int) -> None:
-        """Withdraw every strategy after the first `kept` of the route."""
-        for name in self.route[kept:]:
-            del self.notes[name]
-        del self.route[kept:]
-        self._ranking, self.senses = None, ()
-        self.plan = replace(self.plan, pins=())
+    async def evidence(self, needs: Need) -> Evidence:
+        return await self.loader.load(needs)
 
-    def undo(self) -> None:
-        self.undo_ranking(0)
-        self.plan, self.search, self._widened_by = UNCHANGED, self.original, 0
+    def under(self, plan: Plan) -> "Case":
+        """This case with the text read another way. Its evidence starts afresh."""
+        return replace(self, loader=EvidenceLoader(self.search.under(plan), self.loader.sources))
 
-    def give_up(self, reason: str) -> None:
-        """Keep the cluster's order. A finished widening stays: counts and sorts follow it too."""
-        self.undo_ranking(self._widened_by)
-        self.reason = reason
-        self.gatherer.abandon()
+    def accepting(self, name: str, proposal: Proposal) -> "Case":
+        notes, senses = self.notes | {name: proposal.note}, proposal.senses or self.senses
+        case = replace(self, route=(*self.route, name), notes=notes, senses=senses)
+        if proposal.widens:
+            plan = self.search.plan
+            relaxation = proposal.relaxation or plan.relaxation
+            return case.under(Plan(proposal.text or plan.text, relaxation))
+        if proposal.ranking is None:
+            return case
+        if proposal.signals is None:
+            adjustment = self.adjustment + proposal.ranking - self.ranking
+            return replace(case, scores=proposal.ranking, adjustment=adjustment)
+        signals = {**self.signals, name: proposal.signals}
+        return replace(case, scores=proposal.ranking + self.adjustment, signals=signals)
 
     def decision(self) -> Decision:
         return Decision(
-            self.original.index,
-            self.original.text,
+            self.search.index,
+            self.search.query_text.typed,
             self.difficulty,
             self.label,
-            tuple(self.route),
+            self.route,
             self.reason,
-            self.plan,
+            replace(self.search.plan, pins=self.pins),
             self.senses,
             self.notes,
-            {name: value for name, value in self.values.items() if not math.isnan(value)},
+            {name: value for name, value in self.predictors.items() if not math.isnan(value)},
         )
-
-    async def obstacle(self) -> str | None:
-        """Why the shipped ways of reordering cannot be trusted with this pool, if they cannot."""
-        texts = [document.text for document in (await self.pool()).documents]
-        if len(texts) < 2:
-            return "few_hits"
-        if not any(texts):
-            return "no_text_in_source"
-        return None if self.forced or await self.gatherer.readable() else "unreadable_text"

@@ -7,6 +7,7 @@ import msgspec
 
 from qd_middleware.dsl.plan import UNCHANGED, Plan
 from qd_middleware.http.messages import Headers, Reply
+from qd_middleware.util.reasons import FAILURES, Reason
 
 
 class Sense(msgspec.Struct, frozen=True):
@@ -16,7 +17,7 @@ class Sense(msgspec.Struct, frozen=True):
     query: str
     """The text to search for if the user picks it."""
     share: float
-    """Of the first pass."""
+    """The share of the pool that has this sense."""
 
 
 class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -30,7 +31,7 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
     """The class, such as "very_hard"."""
     route: tuple[str, ...] = ()
     """The strategies applied. Empty when the search passed."""
-    reason: str | None = None
+    reason: Reason | None = None
     """Why the pipeline abstained or fell back."""
     plan: Plan = UNCHANGED
     senses: tuple[Sense, ...] = ()
@@ -40,9 +41,13 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
     remembered: bool = False
     """True when an earlier page, or the same search, had decided it."""
     searches: int = 1
-    """Searches that the cluster ran for this one, its own included."""
+    """The searches that the cluster ran for this request, the caller's own included."""
     added_ms: float = 0.0
     """Time spent beyond the one search that made the reply."""
+
+    @property
+    def failed(self) -> bool:
+        return self.reason in FAILURES
 
     @property
     def query(self) -> str | None:

@@ -1,142 +1,149 @@
-"""Remembered decisions, so that pages, sorts, counts and facets agree with one another."""
+"""The three things that are remembered between requests, and the key that makes each safe.
 
-import asyncio
+- A decision is kept under the search and all of the caller's headers, so no other caller gets it.
+- A reordering is kept under its whole input, the pool included. Any caller that finds it would
+  have computed it, so a walk keeps its order even if a header changes with each request.
+- What became of a first page is kept for the later pages. It holds no word, id or score.
+
+Nothing is renewed by being read.
+"""
+
+import enum
 import time
+from collections.abc import Mapping
 from typing import TypeVar
 
 import msgspec
 import xxhash
-from msgspec.structs import replace
-from propcache.api import cached_property
+from msgspec.structs import asdict, replace
 
 from qd_middleware.cache.store import Store
-from qd_middleware.dsl.plan import Plan
-from qd_middleware.dsl.search import TextSearch
-from qd_middleware.routing.decision import Decision
+from qd_middleware.dsl.envelope import digest
+from qd_middleware.dsl.tree import leaves
+from qd_middleware.http.messages import header
+from qd_middleware.routing.case import Case
+from qd_middleware.routing.decision import Decision, Sense
+from qd_middleware.util.reasons import Reason
 
 T = TypeVar("T")
 
-_FORMAT = b"1"
-_READINGS_KEPT = 12
-_BACKLOG_SECONDS = 0.002
+_FORMAT = 2
 
 
-class _Kept(msgspec.Struct, array_like=True):
+class FirstPage(enum.Enum):
+    """What became of a search's first page."""
+
+    DECIDED = 1
+    UNORDERED = 2
+    """It was widened, and then its reordering failed."""
+    UNTOUCHED = 3
+    """Its rescue failed altogether."""
+
+
+class _Entry(msgspec.Struct, array_like=True):
     made_at: float
     decision: Decision
 
 
-class Reading(msgspec.Struct, frozen=True, array_like=True):
-    """How a text was read under some filters: corrected, relaxed or, most often, as typed."""
+class _Reordering(msgspec.Struct, array_like=True):
+    """The fields of a `Case` that `Router.reorder` settles."""
 
-    made_at: float
-    filters: frozenset[bytes]
-    plan: Plan
+    difficulty: float | None
+    label: str | None
+    predictors: Mapping[str, float]
+    reason: Reason | None
+    route: tuple[str, ...]
     notes: dict[str, str]
-    """By the name of each strategy that took part."""
+    senses: tuple[Sense, ...]
+    order: tuple[int, ...]
 
 
 _encode = msgspec.msgpack.Encoder().encode
-_KEPT = msgspec.msgpack.Decoder(_Kept)
-_READINGS = msgspec.msgpack.Decoder(list[Reading])
 
 
-class Memory:
-    """The decisions of one search, under one mode and one set of settings."""
+class DecisionCache:
+    """The entries of one search. `salt` stands for the settings."""
 
-    def __init__(
-        self, store: Store, search: TextSearch, salt: bytes, seconds: float, changed_at: float
-    ) -> None:
+    def __init__(self, store: Store, case: Case, salt: bytes, seconds: float) -> None:
         self._store = store
-        self._search = search
-        self._salt = _FORMAT + salt
+        self._search = case.search
+        self._salt = digest(_FORMAT, salt, case.mode)
         self._seconds = seconds
-        # A new model applies from the first page on. A walk that has begun keeps its decision.
-        self._since = 0.0 if search.offset else changed_at
-        self._key = self._digest(search.key)
-        self._outdated = False
-        self._earlier: list[Reading] | None = None
-        self._noted: Reading | None = None
+        self._model_since = case.loader.sources.profile.changed_at
+        self._key = self._digest(b"decision", case.search.envelope.scope)
+        self.stale: Decision | None = None
+        """A decision that `recall` found too old to begin a walk with."""
 
     async def recall(self) -> Decision | None:
-        if (value := await self._store.decision(self._key)) is None:
+        """A walk begins only in the first half of a decision's life, so that it has time to end."""
+        if (entry := _decoded(await self._store.decision(self._key), _Entry)) is None:
             return None
-        kept = _decoded(_KEPT, value)
-        if kept is None or kept.made_at < self._since:
-            self._outdated = True
-            return None
-        if self._search.offset:
-            await self._store.keep_decision(self._key, value, self._seconds, replace=True)
-        return replace(kept.decision, remembered=True)
+        decision = replace(entry.decision, remembered=True, searches=1)
+        since = max(self._model_since, time.time() - self._seconds / 2)
+        if self._search.envelope.later_page or entry.made_at >= since:
+            return decision
+        self.stale = decision
+        return None
 
-    async def keep(self, decision: Decision, *, overrule: bool = False) -> Decision:
-        """Return the decision that stands: another worker may have made one meanwhile."""
-        value = _encode(_Kept(time.time(), decision))
-        standing = await self._store.keep_decision(
-            self._key, value, self._seconds, replace=overrule or self._outdated
+    async def first_page(self) -> FirstPage | None:
+        """What became of this caller's first page, or else of one with the same credentials."""
+        own = self._search.envelope.later_page and await self._store.decision(self._own_page_key)
+        return _decoded(own or await self._store.decision(self._page_key), FirstPage)
+
+    async def keep(self, decision: Decision) -> None:
+        """Call it once the cluster has answered. A decision that cost no search is not kept."""
+        if decision.remembered or decision.reason is Reason.FIRST_PAGE_FELL_BACK:
+            return
+        keep, seconds = self._store.keep_decision, self._seconds
+        if not decision.failed and decision.searches > 1:
+            await keep(self._key, _encode(_Entry(time.time(), decision)), seconds, replace=True)
+            await keep(self._page_key, _encode(FirstPage.DECIDED), seconds, replace=True)
+        elif decision.failed and not self._search.envelope.later_page:
+            fate = _encode(FirstPage.UNORDERED if decision.plan.widens else FirstPage.UNTOUCHED)
+            await keep(self._own_page_key, fate, seconds, replace=True)
+            await keep(self._page_key, fate, seconds)
+
+    async def reordering_key(self, case: Case) -> bytes:
+        pool, search = await case.pool(), case.search
+        content = _encode([[document.id, document.text] for document in pool.documents])
+        # A forest also reads the caller's document frequencies, which the pool does not fix.
+        caller = search.envelope.scope if case.model.classifier else None
+        return digest(
+            [self._salt, self._model_since, caller, search.envelope.wants_senses, search.boosted],
+            [[leaf.raw for leaf in leaves(search.tree)], search.plan, case.strategies, case.notes],
+            [xxhash.xxh3_128_digest(content), pool.scores.tobytes()],
         )
-        if standing != value and (other := _decoded(_KEPT, standing)):
-            return replace(other.decision, remembered=True)
-        if self._noted:
-            others = [
-                each for each in await self._readings() if each.filters != self._noted.filters
-            ]
-            value = _encode([*others[-_READINGS_KEPT:], self._noted])
-            await self._store.keep_decision(self._reading_key, value, self._seconds, replace=True)
-        return decision
 
-    async def reading(self) -> Reading | None:
-        """How the text was read under these filters, or under fewer: before a facet was chosen."""
-        mine = self._search.filters
-        earlier = [reading for reading in await self._readings() if reading.filters <= mine]
-        return max(earlier, key=lambda reading: len(reading.filters), default=None)
+    async def recall_reordering(self, key: bytes, case: Case) -> Case | None:
+        return _reordered(case, await self._store.decision(key))
 
-    def note_reading(self, plan: Plan, notes: dict[str, str]) -> None:
-        """It is stored along with the decision."""
-        self._noted = Reading(time.time(), self._search.filters, replace(plan, pins=()), notes)
+    async def keep_reordering(self, key: bytes, case: Case) -> Case:
+        """Return the reordering that stands, as another worker may have made one meanwhile."""
+        value = _encode([getattr(case, name) for name in _Reordering.__struct_fields__])
+        standing = await self._store.keep_decision(key, value, self._seconds)
+        return case if standing == value else _reordered(case, standing) or case
 
-    async def _readings(self) -> list[Reading]:
-        if self._earlier is None:
-            value = await self._store.decision(self._reading_key)
-            since = max(self._since, time.time() - self._seconds)
-            readings = _decoded(_READINGS, value) if value else None
-            self._earlier = [reading for reading in readings or () if reading.made_at >= since]
-        return self._earlier
+    @property
+    def _own_page_key(self) -> bytes:
+        return self._digest(b"first page", self._search.envelope.scope)
 
-    @cached_property
-    def _reading_key(self) -> bytes:
-        return self._digest(self._search.reading_key)
+    @property
+    def _page_key(self) -> bytes:
+        credentials = header(self._search.envelope.request.headers, "authorization")
+        return self._digest(b"any first page", ascii(credentials))
 
-    def _digest(self, key: bytes) -> bytes:
-        return xxhash.xxh3_128_digest(self._salt + key)
+    def _digest(self, kind: bytes, caller: object) -> bytes:
+        return digest(self._salt, self._search.key, kind, caller)
 
 
-class Backlog:
-    """Decisions that any worker would make alike, stored once their replies have left."""
-
-    def __init__(self) -> None:
-        self._waiting: list[tuple[Memory, Decision]] = []
-        self._storing: set[asyncio.Task[Decision]] = set()
-
-    def add(self, memory: Memory, decision: Decision) -> None:
-        if not self._waiting:
-            asyncio.get_running_loop().call_later(_BACKLOG_SECONDS, self._store)
-        self._waiting.append((memory, decision))
-
-    async def finish(self) -> None:
-        self._store()
-        await asyncio.gather(*self._storing)
-
-    def _store(self) -> None:
-        while self._waiting:
-            memory, decision = self._waiting.pop()
-            self._storing.add(task := asyncio.create_task(memory.keep(decision)))
-            task.add_done_callback(self._storing.discard)
+def _reordered(case: Case, value: bytes | None) -> Case | None:
+    reordering = _decoded(value, _Reordering)
+    return replace(case, **asdict(reordering)) if reordering else None
 
 
-def _decoded(decoder: msgspec.msgpack.Decoder[T], value: bytes) -> T | None:
+def _decoded(value: bytes | None, kind: type[T]) -> T | None:
     """A damaged entry reads as a miss."""
     try:
-        return decoder.decode(value)
+        return msgspec.msgpack.decode(value, type=kind) if value else None
     except ValueError:
         return None

@@ -1,107 +1,132 @@
-"""Which strategies a search gets. In doubt, none."""
+"""Which strategies a search gets, and whether their result is kept. In doubt, it is not."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Iterator, Mapping
 
+import numpy as np
 from msgspec.structs import replace
 
-from qd_middleware.difficulty.model import SETTLED
+from qd_middleware.difficulty.model import EARLY_EXIT_SHARE
 from qd_middleware.predictors.evidence import Need
 from qd_middleware.rerank.gain import prospects
-from qd_middleware.rerank.ordering import Guard, pins
+from qd_middleware.rerank.ordering import Guard, Order, changes_the_top
 from qd_middleware.rerank.signals import cosines
 from qd_middleware.routing.case import Case
-from qd_middleware.routing.decision_cache import Memory, Reading
-from qd_middleware.routing.strategy import Proposal, Stage, Strategy
-from qd_middleware.text.words import STOP_WORDS, words
+from qd_middleware.routing.prediction import predict
+from qd_middleware.routing.proposal import Proposal
+from qd_middleware.routing.strategy import MODES, Stage, Strategy
 from qd_middleware.util.errors import GiveUp
-
-
-def settled_share(effort: float) -> float:
-    """The share of queries that their top ten scores settle as easy."""
-    return min(1 - effort, max(SETTLED, 1 - 2 * effort))
+from qd_middleware.util.reasons import Reason
 
 
 class Router:
     def __init__(self, strategies: Mapping[str, Strategy]) -> None:
         self.strategies = strategies
+        self._offering_senses = [
+            name for name, each in strategies.items() if getattr(each, "offers_senses", False)
+        ]
 
-    async def widen(self, case: Case, names: Collection[str], memory: Memory) -> None:
-        """Correct and relax the text, unless an earlier search has settled how it is read."""
-        if reading := await memory.reading():
-            if all(await case.searcher.frequencies(_unvouched(case, reading))):
-                _follow(case, reading)
-            return
-        try:
-            await self._run(case, names, Stage.TEXT, Stage.MATCHING)
-        except BaseException:
-            case.undo()
-            raise
-        finally:
-            memory.note_reading(case.plan, {name: case.notes[name] for name in case.route})
+    def prepare(self, case: Case) -> None:
+        for strategy in self._at(case.settings.strategies, *Stage):
+            if prepare := getattr(strategy, "prepare", None):
+                prepare(case)
 
-    async def reorder(self, case: Case, names: Collection[str], *, selective: bool) -> None:
-        """With `selective`, only where the new order is expected to win enough."""
-        widened_by = len(case.route)
-        await self._run(case, names, Stage.WORDS, Stage.MEANING)
-        await case.searcher.give_way()
-        if selective and case.route[widened_by:] and not await self._worthwhile(case):
-            case.undo_ranking(widened_by)
-        await self._run(case, names, Stage.FINAL)
-        if case.route[widened_by:]:
-            order = Guard.of(await case.evidence(Need.POOL)).order(case.ranking)
-            case.plan = replace(case.plan, pins=pins(await case.pool(), order))
-            if selective and not case.plan.pins and not case.senses:
-                case.undo_ranking(widened_by)
+    def route(self, case: Case) -> Case:
+        """Choose the strategies by the mode, or by the index's rule for the predicted class."""
+        routes = case.settings.routes if case.mode == "auto" else {}
+        named = routes.get(case.label or "", routes.get("*"))
+        if case.mode not in MODES:
+            named = tuple(case.mode.split(","))
+        strategies = case.settings.strategies if named is None else named
+        if case.search.envelope.wants_senses:
+            strategies = (*strategies, *self._offering_senses)
+        return replace(case, strategies=strategies, forced=named is not None)
 
-    async def _worthwhile(self, case: Case) -> bool:
-        if case.search is not case.original:  # Its first pass failed the user, whatever the score.
-            return True
-        effort, evidence = case.settings.effort, await case.evidence(Need.POOL)
-        needed = 1 - effort / max(1 - settled_share(effort), 1e-9)
-        if evidence.meaning and evidence.meaning.whole:
-            order = Guard.of(evidence).order(case.ranking)
-            inputs = prospects(case.ranking, order, cosines(evidence.meaning))
-            basis, merit = "Expected gain", case.profile.model.score("gain", inputs)
-        else:  # Gains are learned on embedded pools, and a weaker ranking would understate them.
-            basis, merit = "Too few vectors to expect a gain from. Difficulty", case.difficulty or 0
-        case.notes["router"] = f"{basis}: {merit:.2f}, where a rescue needs {needed:.2f}."
-        return merit >= needed
+    async def widen(self, case: Case) -> Case:
+        """Respell and loosen the text."""
+        return await self._run(case, Stage.TEXT, Stage.MATCHING)
 
-    async def _run(self, case: Case, names: Collection[str], *stages: Stage) -> None:
-        for name, strategy in self.strategies.items():
-            if name not in names or strategy.stage not in stages:
-                continue
+    def exits_early(self, case: Case) -> bool:
+        """Whether the early prediction is so easy that the hits need not be read."""
+        return _may_pass(case) and (case.difficulty or 0) < _early_exit_share(case)
+
+    async def reorder(self, case: Case) -> Case:
+        """Set the pool's new order, or leave the case unordered if that promises too little."""
+        if not case.search.plan.widens:
+            case = await predict(case, counting=False)
+        if _may_pass(case) and case.label == "very_easy":
+            return case
+        if obstacle := await self.obstacle(case):
+            return replace(case, reason=obstacle)
+        ranked = await self.rank(case)
+        await case.budget.give_way()
+        if _selective(case) and ranked.route != case.route and not case.search.plan.widens:
+            note, worthwhile = await _weigh(ranked)
+            case, ranked = (replace(c, notes=c.notes | {"router": note}) for c in (case, ranked))
+            ranked = ranked if worthwhile else case
+        ranked = await self._run(ranked, Stage.FINAL)
+        if ranked.route == case.route:
+            return case
+        order = await _order(ranked)
+        if changes_the_top(order):
+            return replace(ranked, order=tuple(order.tolist()))
+        return case if _selective(case) and not ranked.senses else ranked
+
+    async def rank(self, case: Case) -> Case:
+        """Score the pool. Training calls this too, so it fits the chain that is served."""
+        return await self._run(case, Stage.WORDS, Stage.MEANING)
+
+    async def obstacle(self, case: Case) -> Reason | None:
+        """Why this pool cannot be reordered, if it cannot."""
+        texts = [document.text for document in (await case.pool()).documents]
+        if len(texts) < 2:
+            return Reason.FEW_HITS
+        if not any(texts):
+            return Reason.NO_TEXT_IN_SOURCE
+        return None if case.forced or await case.loader.readable() else Reason.UNREADABLE_TEXT
+
+    async def _run(self, case: Case, *stages: Stage) -> Case:
+        for strategy in self._at(case.strategies, *stages):
             if strategy.stage > Stage.MATCHING:
-                await case.searcher.give_way()
+                await case.budget.give_way()
             if proposal := await strategy.propose(case):
                 await _check(case, strategy, proposal)
-                case.accept(name, proposal)
+                case = case.accepting(strategy.name, proposal)
+        return case
+
+    def _at(self, names: tuple[str, ...], *stages: Stage) -> Iterator[Strategy]:
+        return (s for name, s in self.strategies.items() if name in names and s.stage in stages)
 
 
-async def keep_reading(case: Case, memory: Memory) -> None:
-    """For a search that was cut short: read its text as before, or have later ones read it so."""
-    if case.search is case.original:
-        reading = await memory.reading()
-        if reading and not _unvouched(case, reading):
-            _follow(case, reading)
-        else:
-            memory.note_reading(case.plan, {})
+def _selective(case: Case) -> bool:
+    return case.mode == "auto" and not case.forced
 
 
-def _unvouched(case: Case, reading: Reading) -> list[str]:
-    """Corrections made under wider filters. These may be a tenant's, whose documents lack them."""
-    if reading.plan.text is None or reading.filters == case.search.filters:
-        return []
-    return sorted(set(words(reading.plan.text)) - set(words(case.search.text)) - STOP_WORDS)
+def _may_pass(case: Case) -> bool:
+    """A widened search never passes as easy, because its first pass failed the user."""
+    search = case.search
+    return _selective(case) and not (search.plan.widens or search.envelope.wants_senses)
 
 
-def _follow(case: Case, reading: Reading) -> None:
-    if reading.notes:
-        case.route.extend(reading.notes)
-        case.follow(reading.plan)
-        same = reading.filters == case.search.filters
-        inherited = dict.fromkeys(reading.notes, "Read as it was before a filter was added.")
-        case.notes.update(reading.notes if same else inherited)
+def _early_exit_share(case: Case) -> float:
+    """The usual share, within what leaves `effort` enough searches to choose from."""
+    effort = case.settings.effort
+    return min(1 - effort, max(EARLY_EXIT_SHARE, 1 - 2 * effort))
+
+
+async def _order(case: Case) -> Order:
+    return Guard.of(await case.evidence(Need.POOL)).order(case.ranking)
+
+
+async def _weigh(case: Case) -> tuple[str, bool]:
+    """Whether a reordering is among the most promising that `effort` allows, and a note on it."""
+    needed = 1 - case.settings.effort / max(1 - _early_exit_share(case), 1e-9)
+    embeddings = case.loader.so_far.embeddings
+    if embeddings and embeddings.warm:
+        inputs = prospects(case.ranking, await _order(case), cosines(embeddings))
+        basis, merit = "Expected gain", case.model.score("gain", inputs)
+    else:  # Gains are learned on embedded pools, and a weaker ranking would understate them.
+        basis, merit = "Too few vectors to expect a gain from. Difficulty", case.difficulty or 0
+    return f"{basis}: {merit:.2f}, where a rescue needs {needed:.2f}.", merit >= needed
 
 
 async def _check(case: Case, strategy: Strategy, proposal: Proposal) -> None:
@@ -109,8 +134,9 @@ async def _check(case: Case, strategy: Strategy, proposal: Proposal) -> None:
     if strategy.stage <= Stage.MATCHING:
         fits = proposal.ranking is None
     else:
-        size = len((await case.pool()).documents)
-        fits = proposal.text is None and proposal.relaxation is None
-        fits &= proposal.ranking is None or len(proposal.ranking) == size
+        shape = (len((await case.pool()).documents),)
+        fits = not proposal.widens and (
+            proposal.ranking is None or np.shape(proposal.ranking) == shape
+        )
     if not fits:
-        raise GiveUp("bad_proposal")
+        raise GiveUp(Reason.BAD_PROPOSAL)

@@ -9,17 +9,16 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from qd_middleware.dsl.syntax import Word
+from qd_middleware.routing.case import Case
 from qd_middleware.strategies.widening import affordable
 from qd_middleware.text import wordnet
-from qd_middleware.text.typos import dictionary_neighbours, resembling, slip_cost
-from qd_middleware.text.words import STOP_WORDS, stem, words
+from qd_middleware.text.english_words import STOP_WORDS
+from qd_middleware.text.languages import ENGLISH
+from qd_middleware.text.typos import dictionary_neighbours, resembling, typo_cost
+from qd_middleware.text.words import words
 from qd_middleware.util.json_types import Json
-
-if TYPE_CHECKING:
-    from qd_middleware.routing.case import Case
 
 _CONTEXT_HITS = 20
 _FUZZY_HITS = 10
@@ -92,7 +91,7 @@ class _Sample:
 
 
 async def guesses_for(
-    case: "Case", suspects: Sequence[Suspect], context: Sequence[str]
+    case: Case, suspects: Sequence[Suspect], context: Sequence[str]
 ) -> list[list[Guess]]:
     """For each suspect, the guesses that the caller's documents hold."""
     nearby, similar = await _samples(case, suspects, context)
@@ -102,7 +101,7 @@ async def guesses_for(
     clauses: list[Json] = []
     for suspect, shortlist in zip(suspects, guesses, strict=True):
         # A word that the analyzer drops has no matches either, and is not at fault.
-        clauses.append(case.search.word_query(suspect.word.text, zero_terms_query="all"))
+        clauses.append(case.search.queries.words(suspect.word.text, zero_terms_query="all"))
         for guess in shortlist:
             clauses += [_holding(case, guess.text), _beside(case, suspect, guess.text)]
     counts = iter(await case.searcher.counts(clauses))
@@ -117,23 +116,22 @@ async def guesses_for(
 
 
 async def _samples(
-    case: "Case", suspects: Sequence[Suspect], context: Sequence[str]
+    case: Case, suspects: Sequence[Suspect], context: Sequence[str]
 ) -> tuple[_Sample, _Sample]:
     """The best hits for the other words, and hits with words spelled like the suspects."""
     search, searcher = case.search, case.searcher
-    searched = [name.partition(".")[0] for name in search.fields if "*" not in name]
-    fields = list(dict.fromkeys([*await case.gatherer.fields(), *searched]))
+    searched = [name.partition(".")[0] for name in search.queries.fields if "*" not in name]
+    fields = list(dict.fromkeys([*(await case.loader.layout()).fields, *searched]))
 
     async def sample(query: Json, size: int) -> _Sample:
-        found = await searcher.pool(searcher.visible(query), size, fields)
-        return _Sample([document.text for document in found.documents])
+        return _Sample(await searcher.texts(query, size, fields))
 
     typed = [suspect.word.text for suspect in suspects]
     expansions = affordable(case, _GUESSES, clauses_each=len(typed))
-    fuzzy = search.word_query(typed, fuzziness="AUTO", max_expansions=expansions)
+    fuzzy = search.queries.words(typed, fuzziness="AUTO", max_expansions=expansions)
     if not context:
         return _Sample([]), await sample(fuzzy, _CONTEXT_HITS)
-    others = search.word_query(context[: affordable(case, _CONTEXT_WORDS)])
+    others = search.queries.words(context[: affordable(case, _CONTEXT_WORDS)])
     return await asyncio.gather(
         sample(others, _CONTEXT_HITS),
         sample({"bool": {"must": fuzzy, "should": others}}, _FUZZY_HITS),
@@ -141,18 +139,20 @@ async def _samples(
 
 
 def _shortlist(typed: str, seen: Sequence[str], nearby: _Sample) -> list[Guess]:
-    """The closest spelling of each stem, likeliest first, before any is counted."""
+    """The closest spelling of each ENGLISH.stem, likeliest first, before any is counted."""
     in_hits = set(resembling(typed, seen))
     by_stem: dict[str, set[str]] = {}
     for word in (in_hits | dictionary_neighbours(typed)) - {typed}:
-        by_stem.setdefault(stem(word), set()).add(word)
+        by_stem.setdefault(ENGLISH.stem(word), set()).add(word)
     guesses = []
     for root, forms in by_stem.items():
         # On a field that is not stemmed, only the form that the documents use will match.
-        closest = sorted(forms, key=lambda word: (slip_cost(typed, word), word))
+        closest = sorted(forms, key=lambda word: (typo_cost(typed, word), word))
         choices = {closest[0], next((word for word in closest if word in in_hits), closest[0])}
-        kin = forms | {word for word in nearby.by_opening.get(root[:3], ()) if stem(word) == root}
-        guesses += [Guess(word, slip_cost(typed, word), nearby.share(kin)) for word in choices]
+        kin = forms | {
+            word for word in nearby.by_opening.get(root[:3], ()) if ENGLISH.stem(word) == root
+        }
+        guesses += [Guess(word, typo_cost(typed, word), nearby.share(kin)) for word in choices]
     known = set(seen)
     for cut in range(2, len(typed) - 1):
         halves = typed[:cut], typed[cut:]
@@ -167,18 +167,18 @@ def _stands_alone(half: str, seen: set[str]) -> bool:
     return half not in STOP_WORDS and (half in seen or (len(half) > 2 and wordnet.is_word(half)))
 
 
-def _holding(case: "Case", text: str) -> Json:
+def _holding(case: Case, text: str) -> Json:
     if " " in text:
-        return case.search.word_query(text, type="phrase")
+        return case.search.queries.words(text, type="phrase")
     if text in STOP_WORDS:  # The analyzer may drop it.
-        return case.search.word_query(text, zero_terms_query="all")
-    return case.search.word_query(text)
+        return case.search.queries.words(text, zero_terms_query="all")
+    return case.search.queries.words(text)
 
 
-def _beside(case: "Case", suspect: Suspect, text: str) -> Json:
+def _beside(case: Case, suspect: Suspect, text: str) -> Json:
     pairs = [(suspect.before, text), (text, suspect.after)]
     phrases = [f"{first} {second}" for first, second in pairs if first and second]
     if not phrases or text in STOP_WORDS:
         return {"match_none": {}}
-    queries = [case.search.word_query(phrase, type="phrase", slop=2) for phrase in phrases]
+    queries = [case.search.queries.words(phrase, type="phrase", slop=2) for phrase in phrases]
     return {"bool": {"should": queries}}

@@ -16,7 +16,8 @@ from qd_middleware.rerank.clustering import Places, clusters
 from qd_middleware.rerank.signals import cosines, standardised
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.decision import Sense
-from qd_middleware.routing.strategy import Proposal, Stage
+from qd_middleware.routing.proposal import Proposal
+from qd_middleware.routing.strategy import Stage
 from qd_middleware.text.terms import Terms
 
 _MOST_WORDS = 3
@@ -38,13 +39,14 @@ _LONGEST_OFFER = 2000
 class Disambiguation:
     name = "disambiguation"
     stage = Stage.FINAL
+    offers_senses = True
 
     async def propose(self, case: Case) -> Proposal | None:
         if len((await case.evidence(Need.TEXT)).words) > _MOST_WORDS and not case.forced:
             return None
-        evidence = await case.evidence(Need.POOL | Need.MEANING)
+        evidence = await case.evidence(Need.POOL | Need.EMBEDDINGS)
         proposal = disambiguate(evidence, case.ranking, case.search.text)
-        if proposal and not case.search.wants_senses:
+        if proposal and not case.search.envelope.wants_senses:
             return Proposal(proposal.note, ranking=proposal.ranking)
         return proposal
 
@@ -84,10 +86,12 @@ def disambiguate(evidence: Evidence, ranking: Floats, text: str) -> Proposal | N
 
 def _senses(evidence: Evidence) -> list[Places]:
     """By embeddings where most are at hand, and otherwise by shared words."""
-    places, meaning = np.arange(min(len(evidence.scores), _CLUSTERED)), evidence.meaning
-    if meaning and meaning.known[places].mean() >= _EMBEDDED_SHARE:
-        places = places[meaning.known[places]]
-        similarities = (meaning.documents[places] @ meaning.documents[places].T).astype(np.float64)
+    places, embeddings = np.arange(min(len(evidence.scores), _CLUSTERED)), evidence.embeddings
+    if embeddings and embeddings.known[places].mean() >= _EMBEDDED_SHARE:
+        places = places[embeddings.known[places]]
+        similarities = (embeddings.documents[places] @ embeddings.documents[places].T).astype(
+            np.float64
+        )
     else:
         similarities = evidence.terms.similarities[np.ix_(places, places)]
     return [places[cluster] for cluster in clusters(similarities, _MOST_SENSES)]
@@ -109,8 +113,8 @@ def _shortfalls(evidence: Evidence, held: NDArray[np.bool_], senses: Sequence[Pl
     together = matched == max(matched.max(), 2)
     support = np.log1p([together[sense].sum() for sense in senses])
     support = 0.6 * (support + best_of_each(standardised(evidence.scores)))
-    if evidence.meaning:
-        closeness = standardised(cosines(evidence.meaning))
+    if evidence.embeddings:
+        closeness = standardised(cosines(evidence.embeddings))
         support = (support + best_of_each(closeness) + [closeness[s].mean() for s in senses]) / 2
     return np.asarray(support.max() - support)
 

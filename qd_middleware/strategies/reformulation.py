@@ -1,11 +1,14 @@
-"""`reformulation`: weight a long query's key words and phrases, and drop its filler."""
+"""`reformulation`: weight a long query's key words and phrases, and play down its filler."""
 
-from qd_middleware.predictors.evidence import Evidence, Need
-from qd_middleware.rerank.signals import Signals, combine, key_words, proximity, relative
+from qd_middleware.predictors.evidence import Need
+from qd_middleware.rerank.signals import combine, reformulation_signals
 from qd_middleware.routing.case import Case
-from qd_middleware.routing.strategy import Proposal, Stage
+from qd_middleware.routing.proposal import Proposal
+from qd_middleware.routing.strategy import Stage
+from qd_middleware.strategies.semantic import Semantic
 
-_LONG = 3
+_FEWEST_WORDS = 3
+_WORDS_NOTED = 6
 
 
 class Reformulation:
@@ -15,25 +18,22 @@ class Reformulation:
     stage = Stage.WORDS
 
     async def propose(self, case: Case) -> Proposal | None:
-        if len((await case.evidence(Need.TEXT)).words) < (2 if case.forced else _LONG):
+        if len((await case.evidence(Need.TEXT)).words) < (2 if case.forced else _FEWEST_WORDS):
             return None
-        evidence = await case.evidence(Need.POOL | Need.MEANING)
-        # With a warm cache, `semantic` weighs the key words itself, and this would add nothing.
-        warm = (
-            evidence.meaning and evidence.meaning.whole and "semantic" in case.settings.strategies
-        )
+        evidence = await case.evidence(Need.POOL | Need.EMBEDDINGS)
+        # With warm vectors, `semantic` weighs the key words itself, and this would add nothing.
+        warm = evidence.embeddings and evidence.embeddings.warm and Semantic.name in case.strategies
         if not evidence.importance or (warm and not case.forced):
             return None
-        ranking = combine(signals(evidence), case.profile.model.ranking[self.name])
+        signals = reformulation_signals(evidence)
         ranked = sorted(evidence.importance, key=evidence.importance.__getitem__, reverse=True)
         half = (len(ranked) + 1) // 2
-        key, filler = ", ".join(ranked[:half][:6]), ", ".join(ranked[half:][-6:])
-        return Proposal(f"Key words: {key}. Played down: {filler or 'none'}.", ranking=ranking)
-
-
-def signals(evidence: Evidence) -> Signals:
-    return {
-        "score": 4 * relative(evidence.scores),
-        "key_words": key_words(evidence),
-        "proximity": proximity(evidence.terms),
-    }
+        key, filler = (
+            ", ".join(ranked[:half][:_WORDS_NOTED]),
+            ", ".join(ranked[half:][-_WORDS_NOTED:]),
+        )
+        return Proposal(
+            f"Key words: {key}. Played down: {filler or 'none'}.",
+            ranking=combine(signals, case.model.ranking[self.name]),
+            signals=signals,
+        )

@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from qd_middleware.dsl.syntax import Word, spliced
 from qd_middleware.predictors.evidence import Need
-from qd_middleware.routing.strategy import Proposal, Stage
+from qd_middleware.routing.case import Case
+from qd_middleware.routing.proposal import Proposal
+from qd_middleware.routing.strategy import Stage
 from qd_middleware.strategies.corrections import Suspect, guesses_for
 from qd_middleware.strategies.widening import has_few_hits, protected_words
+from qd_middleware.text.english_words import STOP_WORDS
 from qd_middleware.text.typos import begins_a_word
 from qd_middleware.text.wordnet import as_name, is_word
-from qd_middleware.text.words import STOP_WORDS, words
-
-if TYPE_CHECKING:
-    from qd_middleware.routing.case import Case
+from qd_middleware.text.words import words
 
 Edit = tuple[int, int, str]
 
@@ -28,11 +27,14 @@ class Spelling:
     name = "spelling"
     stage = Stage.TEXT
 
-    async def propose(self, case: "Case") -> Proposal | None:
+    async def propose(self, case: Case) -> Proposal | None:
         candidates = _correctable(case)
         few = bool(candidates) and await has_few_hits(case)
         # A search that is about to be probed can afford to doubt dictionary words too.
-        predicted = not (case.easy or case.search.unranked)
+        predicted = not (
+            (case.mode == "auto" and not case.forced and (case.difficulty or 0) < 0.27)
+            or case.search.unranked
+        )
         lacking = await _lacking(case, candidates, thorough=case.forced or few or predicted)
         if not lacking and not few:
             return None
@@ -47,18 +49,18 @@ class Spelling:
         return Proposal(f"Read {changes}, which the documents hold.", text=spliced(text, edits))
 
 
-def uncommon_words(case: "Case") -> list[str]:
+def uncommon_words(case: Case) -> list[str]:
     """All that it would doubt in an easy search with enough hits."""
     return [word.text for word in _correctable(case) if not _is_common(word.text)]
 
 
-def _correctable(case: "Case") -> list[Word]:
+def _correctable(case: Case) -> list[Word]:
     search, protected = case.search, protected_words(case.settings)
-    last = search.unfinished_word
+    last = search.query_text.unfinished_word
     finished = [last] if last and len(last.text) > 3 and not begins_a_word(last.text) else []
     return [
         word
-        for word in search.loose_words[:_MOST_CHECKED] + finished
+        for word in search.query_text.loose_words[:_MOST_CHECKED] + finished
         if _is_spelt(word.text) and word.text not in protected
     ]
 
@@ -68,25 +70,29 @@ def _is_spelt(word: str) -> bool:
     return word.isalpha() and (word.isascii() or max(word) < "\u0530")
 
 
-async def _lacking(case: "Case", candidates: Sequence[Word], thorough: bool) -> list[Word]:
+async def _lacking(case: Case, candidates: Sequence[Word], thorough: bool) -> list[Word]:
     """The words that no visible document holds. Dictionary words are trusted unless `thorough`."""
     doubtful = [
         word
         for word in candidates
         if word.text not in STOP_WORDS
         and (thorough or not _is_common(word.text))
-        and not case.gatherer.shown(word.text)
+        and not (case.loader.first_pass and case.loader.first_pass.shows(word.text))
     ]
-    probed = not (case.easy or case.search.unranked or case.forced)
+    probed = not (
+        (case.mode == "auto" and not case.forced and (case.difficulty or 0) < 0.27)
+        or case.search.unranked
+        or case.forced
+    )
     if doubtful and probed and all(_is_common(word.text) for word in doubtful):
         # The pool is about to be fetched anyway, and it vouches for most dictionary words.
-        terms = (await case.gatherer.evidence(Need.POOL, then=Need.MEANING)).terms
+        terms = (await case.evidence(Need.POOL)).terms
         doubtful = [word for word in doubtful if terms.column(word.text) is None]
     if not doubtful:
         return []
-    last = case.search.unfinished_word
+    last = case.search.query_text.unfinished_word
     clauses = [
-        case.search.word_query(word.text, **({"type": "bool_prefix"} if word == last else {}))
+        case.search.queries.words(word.text, **({"type": "bool_prefix"} if word == last else {}))
         for word in doubtful
     ]
     counts = await case.searcher.counts(clauses)
@@ -100,7 +106,7 @@ def _is_common(word: str) -> bool:
 
 
 async def _joins(
-    case: "Case", candidates: Sequence[Word], lacking: Sequence[Word], few: bool
+    case: Case, candidates: Sequence[Word], lacking: Sequence[Word], few: bool
 ) -> list[Edit]:
     """Pairs such as "bath tub", which the documents write as one word and never as two."""
     search = case.search
@@ -111,8 +117,8 @@ async def _joins(
         and (few or first in lacking or second in lacking)
         and _may_join(first, second, lacking)
     ]
-    clauses = [search.word_query(a.text + b.text) for a, b in pairs]
-    clauses += [search.word_query([a.text, b.text], type="phrase") for a, b in pairs]
+    clauses = [search.queries.words(a.text + b.text) for a, b in pairs]
+    clauses += [search.queries.words([a.text, b.text], type="phrase") for a, b in pairs]
     counts = await case.searcher.counts(clauses)
     edits: list[Edit] = []
     for (first, second), joined, apart in zip(pairs, counts, counts[len(pairs) :], strict=False):
@@ -128,7 +134,7 @@ def _may_join(first: Word, second: Word, lacking: Sequence[Word]) -> bool:
     return content and (first in lacking or second in lacking or is_word(first.text + second.text))
 
 
-async def _replacements(case: "Case", lacking: Sequence[Word]) -> list[Edit]:
+async def _replacements(case: Case, lacking: Sequence[Word]) -> list[Edit]:
     text, absent = case.search.text, {word.text for word in lacking}
     context = [w for w in words(case.search.plain_text) if w not in STOP_WORDS and w not in absent]
     suspects = [

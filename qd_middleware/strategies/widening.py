@@ -1,24 +1,21 @@
 """What limits both ways of widening a search: spelling and relaxation."""
 
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from qd_middleware.config.settings import IndexSettings
+from qd_middleware.routing.case import Case
 from qd_middleware.text.words import words
-
-if TYPE_CHECKING:
-    from qd_middleware.routing.case import Case
 
 _CLAUSES = 450
 """Under half of the 1,024 that engines allow, to leave room for the other half of a query."""
 
 
-def affordable(case: "Case", most: int, clauses_each: int = 1) -> int:
+def affordable(case: Case, most: int, clauses_each: int = 1) -> int:
     """How many words, or the like, a side request can hold when many fields are searched."""
-    return max(1, min(most, _CLAUSES // (clauses_each * case.search.clauses_per_word)))
+    return max(1, min(most, _CLAUSES // (clauses_each * case.search.queries.clauses_per_word)))
 
 
-async def has_few_hits(case: "Case") -> bool:
+async def has_few_hits(case: Case) -> bool:
     few = case.settings.few_hits
     # Scores that are already at hand can settle it without a search.
     return len(case.ranking) < few and await case.matches() < few

@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from qd_middleware.util.json_types import Json
 
@@ -47,6 +49,16 @@ def document_text(source: Json, fields: Sequence[str]) -> str:
     text = " ".join(parts)[:LONGEST_TEXT]
     # A search for one character is many times quicker than one for two.
     return _MARKUP.sub(" ", text) if "<" in text and "</" in text else text
+
+
+def field_values(source: Json, fields: Sequence[str]) -> Iterator[str]:
+    """The strings that these searched fields index. A multi-field indexes its parent's."""
+    return (value for path, value in _strings(source, "") if _indexes(tuple(fields), path))
+
+
+@lru_cache(maxsize=4096)
+def _indexes(fields: tuple[str, ...], path: str) -> bool:
+    return any(fnmatchcase(path, field) or field.startswith(f"{path}.") for field in fields)
 
 
 def _strings(value: object, path: str, under: str = "") -> Iterator[tuple[str, str]]:

@@ -16,7 +16,8 @@ from qd_middleware.text.affixes import (
     SUFFIXES_OF_BOUND_BASES,
     Suffix,
 )
-from qd_middleware.text.words import STOP_WORDS, stem
+from qd_middleware.text.english_words import STOP_WORDS
+from qd_middleware.text.languages import ENGLISH
 
 _MIN_BASE = 3  # Shorter strings match dictionary words by chance.
 _MIN_BOUND_BASE = 5  # A base that is not a word has only its length as evidence.
@@ -114,6 +115,6 @@ def _with_bound_base(word: str) -> Morphemes:
 
 def _are_related(word: str, base: str, reliable: bool) -> bool:
     """Whether `word` derives from `base`. A doubtful pair, like corner and corn, needs WordNet."""
-    if stem(base) in wordnet.kin(word) or stem(base) == stem(word):
+    if ENGLISH.stem(base) in wordnet.kin(word) or ENGLISH.stem(base) == ENGLISH.stem(word):
         return True
     return reliable and len(base) > _MIN_BASE and not wordnet.as_name(base)

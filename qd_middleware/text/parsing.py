@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from qd_middleware.text import wordnet
-from qd_middleware.text.words import STOP_WORDS, WORD
+from qd_middleware.text.english_words import STOP_WORDS
+from qd_middleware.text.words import WORD
 from qd_middleware.util import conda
 from qd_middleware.util.errors import QdError
 

@@ -1,13 +1,15 @@
 """The words of a pool of documents, as a matrix."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
 from propcache.api import cached_property
 
-from qd_middleware.text.words import STOP_WORDS, content_words, stem, words
+from qd_middleware.text.language import Language
+from qd_middleware.text.words import words
 from qd_middleware.util.ttl_cache import TTLCache
 
 _K1, _B = 1.2, 0.75
@@ -17,54 +19,63 @@ _FOLDED_BYTES = _FOLDED.encode() + bytes(range(128, 256))
 
 
 class _Codes(dict[str, int]):
-    """A word's code is a hash of its stem, so no vocabulary has to be kept. Stop words are 0."""
+    """A word's code is a hash of its ENGLISH.stem, so no vocabulary is kept. Stop words are 0."""
+
+    def __init__(self, language: Language) -> None:
+        self._language = language
 
     def __missing__(self, word: str) -> int:
         if len(self) > 200_000:
             self.clear()
         bare = word.strip("'")
-        code = xxhash.xxh32_intdigest(stem(bare).encode()) if bare and bare not in STOP_WORDS else 0
+        content = bare and bare not in self._language.stop_words
+        code = xxhash.xxh32_intdigest(self._language.stem(bare).encode()) if content else 0
         if len(word) < 40:
             self[word] = code
         return code
 
 
-_codes = _Codes()
-_sequences: TTLCache[int, NDArray[np.uint32]] = TTLCache(20_000)
+_codes = cache(_Codes)
+_sequences: TTLCache[tuple[Language, int], NDArray[np.uint32]] = TTLCache(20_000)
 
 
 def _split(text: str) -> list[str]:
-    """As `words`, but for quotes left on. It is several times quicker."""
+    """Splits as `words` does, but several times faster, and leaves apostrophes on the ends."""
     pieces = text.encode(errors="replace").translate(_FOLDED_BYTES).decode().split()
     if text.isascii():
         return pieces
     return [word for piece in pieces for word in ((piece,) if piece.isascii() else words(piece))]
 
 
-def encode(text: str) -> NDArray[np.uint32]:
+def encode(text: str, language: Language) -> NDArray[np.uint32]:
     """The codes of a text's words."""
-    key = xxhash.xxh3_128_intdigest(text.encode(errors="replace"))
+    key = language, xxhash.xxh3_128_intdigest(text.encode(errors="replace"))
     if (sequence := _sequences.get(key)) is None:
         split = _split(text)
-        sequence = np.fromiter(map(_codes.__getitem__, split), np.uint32, len(split))
+        sequence = np.fromiter(map(_codes(language).__getitem__, split), np.uint32, len(split))
         if len(sequence) <= _LONGEST_CACHED:
             _sequences.put(key, sequence)
     return sequence
 
 
 class Terms:
-    """One row a document and one column a stem. Function words are left out."""
+    """A document-term matrix, with a column for each stem. Stop words are left out."""
 
     def __init__(
-        self, query: str, texts: Sequence[str], sequences: Sequence[NDArray[np.uint32]] = ()
+        self,
+        query: str,
+        texts: Sequence[str],
+        language: Language,
+        sequences: Sequence[NDArray[np.uint32]] = (),
     ) -> None:
         self._texts = texts
-        sequences = sequences or [encode(text) for text in texts]
+        self._codes = _codes(language)
+        sequences = sequences or [encode(text, language) for text in texts]
         every = np.concatenate([*sequences, np.zeros(0, np.uint32)])
         sizes = np.fromiter(map(len, sequences), np.intp, len(texts))
         self._starts = np.cumsum(sizes) - sizes
         self._places = every.nonzero()[0]
-        self.function_share = 1 - len(self._places) / max(len(every), 1)
+        self.stop_share = 1 - len(self._places) / max(len(every), 1)
         self.rows = np.repeat(np.arange(len(texts)), sizes)[self._places]
         """`rows` and `columns` place every word of every document, in reading order."""
         self.lengths = np.diff(self._places.searchsorted(self._starts), append=len(self.rows))
@@ -81,11 +92,11 @@ class Terms:
         self._vocabulary, self._firsts = codes[opens_column], order[opens_column]
         self._cells = rows[cells], columns[cells], np.diff(cells, append=len(order))
         self.shape = (len(texts), len(self._vocabulary))
-        self.query = [self.column(word) for word in content_words(query)]
+        self.query = [self.column(word) for word in language.content_words(query)]
         """The column of each query word, in order; None where no document has it."""
 
     def column(self, word: str) -> int | None:
-        code = _codes[word]
+        code = self._codes[word]
         place = int(self._vocabulary.searchsorted(np.uint64(code)))
         return place if place < self.shape[1] and self._vocabulary[place] == code else None
 
@@ -103,7 +114,7 @@ class Terms:
         matrix[self._cells[:2]] = self._cells[2]
         return matrix
 
-    def saturated(self, columns: Sequence[int]) -> NDArray[np.float64]:
+    def bm25_tf(self, columns: Sequence[int]) -> NDArray[np.float64]:
         """BM25's term-frequency part, from 0 to 1, for some different columns."""
         cells, number = self._among(self._cells[1], columns)
         rows, counts = self._cells[0][cells], self._cells[2][cells]
@@ -128,27 +139,29 @@ class Terms:
         places = (numbers >= 0)[found].nonzero()[0]
         return places, numbers[found[places]]
 
-    def holders(self, among: NDArray[np.bool_]) -> NDArray[np.intp]:
+    def document_frequency(self, among: NDArray[np.bool_]) -> NDArray[np.intp]:
         """How many of some documents hold each term."""
         return np.bincount(self._cells[1][among[self._cells[0]]], minlength=self.shape[1])
 
     @cached_property
-    def rarity(self) -> NDArray[np.float64]:
-        """BM25's IDF within the pool. It serves feedback as well as the index's, at no search."""
-        return np.log1p((self.shape[0] - self._holders + 0.5) / (self._holders + 0.5))
+    def idf(self) -> NDArray[np.float64]:
+        """BM25's IDF within the pool, which serves feedback as well as the index's does."""
+        return np.log1p(
+            (self.shape[0] - self._document_frequency + 0.5) / (self._document_frequency + 0.5)
+        )
 
     @cached_property
-    def _holders(self) -> NDArray[np.intp]:
+    def _document_frequency(self) -> NDArray[np.intp]:
         return np.bincount(self._cells[1], minlength=self.shape[1])
 
     @cached_property
     def similarities(self) -> NDArray[np.float64]:
         """TF-IDF cosines between documents. Zero on the diagonal."""
         rows, columns, counts = self._cells
-        weights = np.log1p(counts, dtype=np.float32) * self.rarity[columns]
+        weights = np.log1p(counts, dtype=np.float32) * self.idf[columns]
         norms = np.sqrt(np.bincount(rows, weights**2, self.shape[0])) + 1e-12
         # Most terms are in one document only, and add nothing to any pair: they go to row 0.
-        shared = self._holders > 1
+        shared = self._document_frequency > 1
         matrix = np.zeros((np.count_nonzero(shared) + 1, self.shape[0]), np.float32)
         matrix.ravel()[(shared.cumsum() * shared * self.shape[0])[columns] + rows] = weights
         similarities = (matrix[1:].T @ matrix[1:] / np.outer(norms, norms)).astype(np.float64)

@@ -1,4 +1,4 @@
-"""How people misspell English words: by a slip of the finger, or by ear."""
+"""How people misspell English words: by a slip of the finger or by ear."""
 
 import re
 import string
@@ -10,7 +10,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from qd_middleware.text import wordnet
-from qd_middleware.text.words import STOP_WORDS
+from qd_middleware.text.english_words import STOP_WORDS
 
 # Applied in order. They run on one word or on many, a line each.
 _SOUNDS = tuple(
@@ -37,6 +37,10 @@ _SOUNDS = tuple(
 _SOUND_ALIKE_INITIALS = ("aeiou", "cksq", "fp", "gj", "nk", "rw", "sp", "zx")
 _ENDINGS = ("s", "es", "ed", "ing", "er", "est")
 _SHORTLIST = 12
+# The costs of an edit to the letters, to the sounds and to the consonants. They add up to 1.
+_LETTER, _SOUND, _CONSONANT = 0.4, 0.25, 0.35
+_MISSED_OR_SWAPPED = 0.65  # The most that the two commonest typos cost.
+_WRONG_INITIAL = 0.35  # Added to the cost, because people seldom mistype a word's first sound.
 
 
 def _sounds(text: str) -> str:
@@ -48,17 +52,17 @@ def _sounds(text: str) -> str:
 sound = lru_cache(maxsize=20_000)(_sounds)
 
 
-def slip_cost(typed: str, meant: str) -> float:
+def typo_cost(typed: str, meant: str) -> float:
     """About 1 for a wrong consonant, and under half of that for a letter that sounds the same."""
     letters = OSA.distance(typed, meant)
     heard, said = sound(typed), sound(meant)
     consonants = OSA.distance(heard.replace("a", ""), said.replace("a", ""))
-    cost = 0.4 * letters + 0.25 * OSA.distance(heard, said) + 0.35 * consonants
+    cost = _LETTER * letters + _SOUND * OSA.distance(heard, said) + _CONSONANT * consonants
     if letters == 1:
-        # One key can change several sounds. Missing or swapping keys is the commonest slip.
+        # One key can change several sounds, and still counts as one typo.
         missed_or_swapped = len(typed) < len(meant) or sorted(typed) == sorted(meant)
-        cost = min(cost, 0.65 if missed_or_swapped else 1.0)
-    return cost + 0.35 * (typed[0] != meant[0] and heard[:1] != said[:1])
+        cost = min(cost, _MISSED_OR_SWAPPED if missed_or_swapped else 1.0)
+    return cost + _WRONG_INITIAL * (typed[0] != meant[0] and heard[:1] != said[:1])
 
 
 def resembling(typed: str, known: Collection[str], edits: int | None = None) -> list[str]:
@@ -96,6 +100,8 @@ def begins_a_word(letters: str) -> bool:
 
 def prepare() -> None:
     """Build the tables now, which would cost the first misspelled search its deadline."""
+    wordnet.is_word("ready")
+    wordnet.as_name("ready")
     for initial in string.ascii_lowercase:
         _lemmas(initial)
 

@@ -9,7 +9,7 @@ from collections.abc import KeysView
 from functools import cache, lru_cache
 from pathlib import Path
 
-from qd_middleware.text.words import STOP_WORDS
+from qd_middleware.text.english_words import STOP_WORDS
 
 TABLES = Path(__file__).parents[1] / "data" / "wordnet"
 

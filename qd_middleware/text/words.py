@@ -1,35 +1,8 @@
-"""Splitting English text into words, close to how the engines' own analyzers do it."""
+"""Splitting text into words, close to how the engines' standard analyzer does it."""
 
 import re
-from functools import lru_cache
-
-import Stemmer
 
 WORD = re.compile(r"[^\W_]+(?:['’][^\W_]+)*")
-
-_FUNCTION_WORDS = """
-    a about above after again against all also although am among an and another any anyone anything
-    are as at be because been before being below between both but by can cannot could did do does
-    doing done down during each either else etc even ever every few for from further had has have
-    having he her here hers him his how however i if in into is it its itself just may me might
-    more most much must my neither no nor not of off on once one only onto or other others our ours
-    out over own per rather s same shall she should since so some such t than that the their theirs
-    them themselves then there therefore these they this those though through thus to too toward
-    towards under until up upon us very via was we were what when where whereas whether which while
-    who whom whose why will with within without would yet you your yours
-"""
-STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
-
-_ASKING_WORDS = """
-    article articles available concerning describe describes describing description detail details
-    discuss discussed discusses discussing document documents especially exist exists find finding
-    general get give info information interested kind kinds known like literature look looking made
-    make need needed paper papers particular particularly pertaining please possible reference
-    references regarding related relating report reports seeking show sort tell type types use used
-    using various want way ways wish
-"""
-FILLER = frozenset(_ASKING_WORDS.split())
-"""Words that, in a long query, are about the asking and not the subject."""
 
 
 def words(text: str) -> list[str]:
@@ -37,13 +10,5 @@ def words(text: str) -> list[str]:
     return WORD.findall(text.lower())
 
 
-def content_words(text: str) -> list[str]:
-    """The words that are not function words, or all of them if none is left."""
-    every = words(text)
-    return [word for word in every if word not in STOP_WORDS] or every
-
-
-@lru_cache(maxsize=100_000)
-def stem(word: str) -> str:
-    # A stemmer holds state, so threads cannot share one; making one takes under a microsecond.
-    return str(Stemmer.Stemmer("english", 0).stemWord(word))
+def word_set(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())

@@ -9,10 +9,8 @@ from qd_middleware.difficulty.model import medians
 from qd_middleware.difficulty.profile import Calibration
 from qd_middleware.http.offline import checked, search_request
 from qd_middleware.pipeline.pipeline import Pipeline
-from qd_middleware.predictors.catalogue import PREDICTORS
 from qd_middleware.predictors.evidence import Need
 from qd_middleware.text.fields import document_text
-from qd_middleware.text.words import content_words
 from qd_middleware.training.observation import Observation, observe
 from qd_middleware.util.concurrency import mapped
 from qd_middleware.util.errors import QdError
@@ -41,7 +39,13 @@ async def drawn_queries(pipeline: Pipeline, index: str, count: int) -> list[str]
     hits = checked(await pipeline.transport.send(search_request(index, body)))["hits"]["hits"]
     chance, queries = random.Random(0), []
     for hit in hits:
-        opening = list(dict.fromkeys(content_words(document_text(hit.get("_source", {}), fields))))
+        opening = list(
+            dict.fromkeys(
+                pipeline.profiles.of(index).language.content_words(
+                    document_text(hit.get("_source", {}), fields)
+                )
+            )
+        )
         places = range(len(opening[:30]))
         if picked := chance.sample(places, min(chance.choice(_DRAWN_LENGTHS), len(places))):
             queries.append(" ".join(opening[place] for place in sorted(picked)))
@@ -61,7 +65,9 @@ async def observe_all(
     async def attempt(body: dict[str, object]) -> Observation | None:
         request, observation = search_request(index, body), None
         try:
-            observation = await observe(pipeline.case(request, trusting=True), predictors)
+            observation = await observe(
+                await pipeline.case(request, trusting=True), pipeline.router, predictors
+            )
         except QdError as error:
             if len(assessed) == FEWEST_QUERIES - 1 and not any(assessed):
                 checked(await pipeline.transport.send(request))
@@ -84,10 +90,12 @@ async def calibrate(
     model = pipeline.profiles.of(index).model
     # The cheap predictors that this model has no use for are kept for models to come.
     costly = Need.BACKGROUND | Need.FEEDBACK | Need.PARSE
-    names = [name for name, predictor in PREDICTORS.items() if not predictor.needs & costly]
+    names = [
+        name for name, predictor in pipeline.predictors.items() if not predictor.needs & costly
+    ]
     observed = await observe_all(pipeline, index, map(template.render, texts), names, advance)
     observations = [each for each in observed if each]
-    ranked = [each for each in observations if each.guard]
+    ranked = [each for each in observations if len(each.ids) > 1]
     if len([each for each in observations if each.ids]) < FEWEST_QUERIES:
         found = sum(bool(each.ids) for each in observations)
         way_out = "Give your own with --queries" if drawn else "Give more, or leave out --queries"
@@ -100,7 +108,7 @@ async def calibrate(
         for _, values in (each.rescued(model.ranking) for each in observations)
     ]
     # An embedder that can read the index agrees somewhat with BM25 about which hits are better.
-    read = [each for each in ranked if "semantic" in each.signals]
+    read = [each for each in ranked if each.cosines is not None]
     agrees = medians(rows).get("agreement", 1) >= _LEAST_AGREEMENT
     suits = pipeline.vectors is None or (agrees and len(read) >= len(ranked) / 2)
     return Calibration(1, rows, drawn, suits)

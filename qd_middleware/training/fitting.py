@@ -17,7 +17,7 @@ from qd_middleware.training.observation import Observation
 
 # The pull toward the starting weights. A small set of queries gets more, as if so many queries
 # had agreed with those weights.
-_RANKING_PULL = 0.15
+_RANKING_PULL = 0.3
 _HEAD_PULL: dict[Head, float] = {"screen": 0.5, "difficulty": 0.5, "gain": 0.03}
 _PRIOR_QUERIES = 100
 
@@ -100,7 +100,10 @@ def _fit_ranking(
             signals[row, :size, column] = query.observation.signals[strategy].get(name, 0)
     shares = np.array([share for _, share in usable])
     shares /= shares.sum()
-    prior, pull = np.array([*start.values()]), _pull(_RANKING_PULL, collections)
+    # The pull on a weight grows with its signal's variance, so that no signal's unit matters.
+    variances = [signals[row, : len(q.grades)].var(axis=0) for row, (q, _) in enumerate(usable)]
+    prior = np.array([*start.values()])
+    pull = _pull(_RANKING_PULL, collections) * (shares @ np.array(variances) + 1e-9)
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         scores, away = signals @ weights, weights - prior

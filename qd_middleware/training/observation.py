@@ -3,12 +3,14 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from qd_middleware.predictors.evidence import Floats, Need
 from qd_middleware.rerank.gain import PROSPECTS, prospects
 from qd_middleware.rerank.ordering import Guard, Order
 from qd_middleware.rerank.signals import Signals, combine, cosines
 from qd_middleware.routing.case import Case
-from qd_middleware.strategies import expansion, reformulation, semantic
+from qd_middleware.routing.router import Router
 
 Weights = Mapping[str, Mapping[str, float]]
 
@@ -16,35 +18,44 @@ Weights = Mapping[str, Mapping[str, float]]
 @dataclass(frozen=True)
 class Observation:
     values: dict[str, float]
-    """Predictors, by name."""
+    """The predictors, by name."""
     ids: list[str]
-    """The first pass."""
-    signals: dict[str, Signals] = field(default_factory=dict)
-    """By strategy. Empty where the pool cannot be reordered."""
+    """The ids of the pool."""
+    signals: Mapping[str, Signals] = field(default_factory=dict)
+    """By strategy. It is empty where the pool cannot be reordered."""
+    served: str | None = None
+    """The strategy whose score `auto` serves."""
+    adjustment: Floats | float = 0.0
     guard: Guard | None = None
     cosines: Floats | None = None
 
     def rescued(self, weights: Weights) -> tuple[Order | None, dict[str, float]]:
-        """The order that the default rescue would give, and all that the router would know."""
-        if self.guard is None:
+        """The rescue's order under these weights, and all that the router would know of it."""
+        if self.guard is None or self.served is None:
             return None, self.values | dict.fromkeys(PROSPECTS, 0.0)
-        last = "semantic" if "semantic" in self.signals else "expansion"
-        ranking = combine(self.signals[last], weights[last])
+        ranking = combine(self.signals[self.served], weights[self.served]) + self.adjustment
         order = self.guard.order(ranking)
         return order, self.values | prospects(ranking, order, self.cosines)
 
 
-async def observe(case: Case, predictors: Collection[str]) -> Observation:
-    values = await case.predict(predictors)
-    evidence = await case.evidence(Need.POOL | Need.MEANING)
+async def observe(case: Case, router: Router, predictors: Collection[str]) -> Observation:
+    """Rank the pool with the router that serves, and keep the signals that it scored."""
+    values = await case.loader.predict(predictors)
+    evidence = await case.evidence(Need.POOL | Need.EMBEDDINGS)
     ids = [document.id for document in (await case.pool()).documents]
-    if len(ids) < 2:
+    if await router.obstacle(case):
         return Observation(values, ids)
-    signals = {"expansion": expansion.signals(evidence, evidence.scores)[0]}
-    if meaning := evidence.meaning:
-        expanded = combine(signals["expansion"], case.profile.model.ranking["expansion"])
-        signals["semantic"] = semantic.signals(evidence, meaning, expanded)
-        signals["reformulation"] = reformulation.signals(evidence)
+    ranked = await router.rank(replace(case, strategies=case.settings.strategies))
+    signals = dict(ranked.signals)
+    # A strategy that stood aside here is served when the vectors are cold, or when it is forced.
+    for name in case.model.ranking.keys() - signals.keys():
+        signals |= (await router.rank(replace(case, strategies=(name,), forced=True))).signals
     return Observation(
-        values, ids, signals, Guard.of(evidence), cosines(meaning) if meaning else None
+        values,
+        ids,
+        signals,
+        next(reversed(list(ranked.signals)), None),
+        ranked.adjustment,
+        Guard.of(evidence),
+        cosines(evidence.embeddings) if evidence.embeddings else None,
     )

@@ -1,5 +1,7 @@
 """The errors that users are meant to see."""
 
+from qd_middleware.util.reasons import Reason
+
 
 class QdError(Exception):
     """A problem that the user can fix. The message is one line: place, cause and way out."""
@@ -14,7 +16,8 @@ class ClusterTimeout(ClusterUnreachable):
 
 
 class GiveUp(QdError):
-    """Prediction or rescue cannot go on, so the original query answers.
+    """Prediction or rescue cannot go on, so the original query answers."""
 
-    The message goes into `X-QD-Reason`: a short fixed code, never text from a query or document.
-    """
+    def __init__(self, reason: Reason) -> None:
+        super().__init__(reason)
+        self.reason = reason

@@ -1,7 +1,7 @@
 import pytest
 
 from qd_middleware.config.settings import Settings, read_settings
-from qd_middleware.strategies.registry import strategies_for
+from qd_middleware.strategies.registry import open_plugins
 from qd_middleware.util.errors import QdError
 
 
@@ -33,9 +33,9 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     assert read(tmp_path, '\ufeff[index."docs.v2"]\r\neffort = 1\r\n').index["docs.v2"].effort == 1
 
 
-def test_an_unknown_strategy_lists_the_known_ones(tmp_path):
+async def test_an_unknown_strategy_lists_the_known_ones(tmp_path):
     with pytest.raises(QdError, match=r'"semantik" is unknown\. Choose from spelling, .*semantic'):
-        strategies_for(read(tmp_path, '[index.docs]\nstrategies = ["semantik"]'))
+        await open_plugins(read(tmp_path, '[index.docs]\nstrategies = ["semantik"]')).__aenter__()
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,11 @@ import gzip
 
 import pytest
 
+from qd_middleware.dsl.abstention import Abstention
 from qd_middleware.dsl.msearch import MOST_ITEMS, join, split
 from qd_middleware.dsl.plan import Plan
-from qd_middleware.dsl.reader import Abstention, read
 from qd_middleware.http.messages import Request
+from tests.dsl.reading import read
 
 NDJSON = (("Content-Type", "application/x-ndjson"),)
 SEARCH = '{ "query": {"match": {"text": "dsek\u2028fan"}} }'.encode()
@@ -43,7 +44,7 @@ def test_an_unknown_header_option_relays_that_item_only():
     ids=range(5),
 )
 def test_a_doubtful_batch_is_relayed_whole(body, reason):
-    assert split(batch(body)) == Abstention(reason, "shop")
+    assert split(batch(body)) == [Abstention(reason, "shop")]
 
 
 def test_joining_keeps_the_other_items_bytes():

@@ -5,11 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from qd_middleware.dsl.abstention import Abstention
 from qd_middleware.dsl.bodies import LARGEST_BODY
+from qd_middleware.dsl.envelope import open_envelope
 from qd_middleware.dsl.plan import Pin, Plan, Relaxation
-from qd_middleware.dsl.reader import Abstention, read
 from qd_middleware.dsl.target import parse_target
 from qd_middleware.http.messages import Request
+from tests.dsl.reading import read
 from tests.promises.shop import both, match, term
 
 JSON = (("Content-Type", "application/json"),)
@@ -52,7 +54,6 @@ def test_other_paths_are_not_searches(target):
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
-        ({**FAN, "search_after": [1]}, "cursor"),
         ({**FAN, "pit": {"id": "x"}}, "cursor"),
         ({**FAN, "min_score": 1}, "min_score"),
         ({"query": {"function_score": {**FAN, "min_score": 1}}}, "min_score"),
@@ -87,7 +88,7 @@ def test_other_paths_are_not_searches(target):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_body_is_relayed(body, reason):
-    assert reading(body) == Abstention(reason, "shop")
+    assert reading(body) == Abstention(reason)
 
 
 @pytest.mark.parametrize(
@@ -113,6 +114,7 @@ def test_a_parameter_is_relayed(parameters, reason):
         ((*JSON, ("Accept", "application/smile")), "not_json"),
         ((*JSON, ("Content-Encoding", "gzip")), "malformed"),
         ((*JSON, ("Authorization", "AWS4-HMAC-SHA256 Credential=x")), "signed"),
+        ((*JSON, ("Authorization", "Negotiate YII=")), "signed"),
     ],
 )
 def test_a_header_is_relayed(headers, reason):
@@ -140,7 +142,7 @@ def test_the_text_is_told_from_filters_and_boosts(body):
 
 def test_a_filter_that_happens_to_hold_the_text_is_still_a_filter():
     tenant = match("acme", "tenant")
-    assert reading(within(match("acme"), tenant)).filter_query == {"bool": {"filter": [tenant]}}
+    assert reading(within(match("acme"), tenant)).queries.filter == {"bool": {"filter": [tenant]}}
 
 
 @pytest.mark.parametrize(
@@ -164,27 +166,35 @@ def test_pages_share_a_key():
     assert reading(page, "/shop/_search?filter_path=hits").key == reading().key
 
 
-def test_a_facet_changes_the_key_but_not_the_reading():
+def test_a_facet_changes_the_key_but_no_index_wide_query():
     plain = reading(within(match("fan"), filter=term("home")))
     narrowed = reading(within(match("fan"), filter=[term("home"), {"exists": {"field": "price"}}]))
-    assert (plain.key == narrowed.key, plain.reading_key) == (False, narrowed.reading_key)
-    assert plain.filters < narrowed.filters
+    assert plain.key != narrowed.key
+    one, other = (search.queries.unfiltered for search in (plain, narrowed))
+    assert one.filtered(one.words("fan")) == other.filtered(other.words("fan"))
 
 
-@pytest.mark.parametrize("name", ["Authorization", "Cookie", "sec-roles", "X-Forwarded-User"])
-def test_any_unknown_header_may_be_a_credential(name):
+@pytest.mark.parametrize(
+    "name", ["Authorization", "Cookie", "sec-roles", "X-Forwarded-For", "Origin", "traceparent"]
+)
+def test_any_header_may_be_a_credential(name):
     assert (
-        reading(headers=(*JSON, (name, "a"))).scope != reading(headers=(*JSON, (name, "b"))).scope
+        reading(headers=(*JSON, (name, "a"))).envelope.scope
+        != reading(headers=(*JSON, (name, "b"))).envelope.scope
     )
 
 
-def test_tracing_headers_do_not_change_the_scope():
-    assert reading(headers=(*JSON, ("X-Opaque-Id", "1"))).scope == reading().scope
+def test_only_the_operator_can_take_a_header_out_of_the_scope():
+    def scope(trace):
+        request = Request("GET", "/shop/_search?q=fan", (("X-Opaque-Id", trace),))
+        return open_envelope(request, frozenset({"x-opaque-id"})).scope
+
+    assert scope("1") == scope("2")
 
 
 @pytest.mark.parametrize("parameter", ["routing=a", "preference=_shards:0"])
 def test_choosing_shards_changes_the_scope(parameter):
-    assert reading(target=f"/shop/_search?{parameter}").scope != reading().scope
+    assert reading(target=f"/shop/_search?{parameter}").envelope.scope != reading().envelope.scope
 
 
 def test_a_search_does_not_print_its_credentials():
@@ -224,6 +234,6 @@ def test_no_body_breaks_the_reader(outer, inner, facet, sort):
     search = reading({"query": query, "post_filter": facet, "sort": sort})
     if not isinstance(search, Abstention):
         search = search.under(Plan("desk fan 2a", Relaxation(1, 5), (Pin("shop", "1", 2),)))
-        facts = [search.weight, search.unranked, search.probe_query, search.word_query("fan")]
-        assert search.side_request({"facts": [*facts, search.filter_query]}).body
+        facts = [search.weight, search.unranked, search.queries.probe, search.queries.words("fan")]
+        assert search.envelope.side_request({"facts": [*facts, search.queries.filter]}).body
         assert b"desk fan" in search.request().body

@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from qd_middleware.dsl.replies import Glance, failed_items, glance, whole
+from qd_middleware.dsl.replies import CallersResult, is_complete, item_statuses, parsed
 from qd_middleware.http.messages import Reply
 
 
@@ -15,23 +15,29 @@ from qd_middleware.http.messages import Reply
         (b"{}", ([], None)),
     ],
 )
-def test_a_glance_reads_scores_and_the_total(body, seen):
-    assert glance(Reply(200, (("Content-Encoding", "gzip"),), gzip.compress(body))) == Glance(*seen)
+def test_a_result_has_scores_and_a_total(body, seen):
+    reply = Reply(200, (("Content-Encoding", "gzip"),), gzip.compress(body))
+    result = parsed(reply, CallersResult)
+    assert ([hit.score for hit in result.hits.hits if hit.score], result.total) == seen
 
 
 @pytest.mark.parametrize(
     ("status", "body"),
-    [(429, b"{}"), (200, b'{"timed_out":true}'), (200, b'{"_shards":{"failed":1}}')],
+    [
+        (429, b"{}"),
+        (200, b'{"timed_out":true}'),
+        (200, b'{"_shards":{"failed":1}}'),
+        (200, b'{"_clusters":{"total":2,"skipped":1}}'),
+    ],
 )
-def test_a_partial_reply_is_no_evidence(status, body):
-    assert glance(Reply(status, (), body)) is None
-    assert not whole(Reply(status, (), body))
+def test_a_partial_reply_is_not_complete(status, body):
+    assert not is_complete(Reply(status, (), body))
 
 
 def test_a_source_with_comments_is_not_a_failure():
-    assert whole(Reply(200, (), b'{"hits":{"hits":[{"_source":{/* as indexed */}}]}}'))
+    assert is_complete(Reply(200, (), b'{"hits":{"hits":[{"_source":{/* as indexed */}}]}}'))
 
 
-def test_failed_items_are_numbered():
+def test_each_item_of_a_batch_has_a_status():
     body = b'{"responses":[{},{"error":{"type":"x"}},{"_shards":{"failed":1}}]}'
-    assert failed_items(Reply(200, (), body)) == {1, 2}
+    assert [each.complete for each in item_statuses(Reply(200, (), body))] == [True, False, False]

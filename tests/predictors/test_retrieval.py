@@ -12,6 +12,7 @@ from qd_middleware.http.offline import search_request
 from qd_middleware.pipeline.factory import open_offline
 from qd_middleware.predictors.catalogue import PAPER_2019, PREDICTORS
 from qd_middleware.predictors.evidence import Embeddings, Evidence, Statistics
+from qd_middleware.text.languages import ENGLISH
 from qd_middleware.text.terms import Terms
 
 DOCS = {
@@ -24,7 +25,7 @@ DOCS = {
 
 
 def value(name, text="solar panel cost estimate", scores=(8, 6, 4, 2), **known):
-    evidence = Evidence(text, np.array(scores, float))
+    evidence = Evidence(text, ENGLISH, np.array(scores, float))
     vars(evidence).update(known)
     return PREDICTORS[name](evidence)
 
@@ -79,17 +80,17 @@ def test_collection_frequency_predictors_use_the_poisson_estimate():
 
 
 def test_coverage_matches_words_by_stem():
-    terms = Terms("solar panels", ["a solar panel", "solar farm"])
+    terms = Terms("solar panels", ["a solar panel", "solar farm"], ENGLISH)
     assert value("coverage", "solar panels", [2, 1], terms=terms) == (1 + 1 / 2) / 2
 
 
 def test_uef_is_nqc_where_feedback_agrees_and_its_negative_where_not():
-    terms = Terms("solar", ["solar solar solar", "solar wind wave"])
+    terms = Terms("solar", ["solar solar solar", "solar wind wave"], ENGLISH)
     assert abs(value("uef", "solar", [3, 1], terms=terms)) == pytest.approx(1 / 2)
 
 
 def test_autocorrelation_is_high_when_like_documents_score_alike():
-    terms = Terms("x", ["red apple", "red apple", "blue sea", "blue sea"])
+    terms = Terms("x", ["red apple", "red apple", "blue sea", "blue sea"], ENGLISH)
     assert value("autocorrelation", "x", [4, 4, 1, 1], terms=terms) == pytest.approx(1)
     assert value("autocorrelation", "x", [4, 1, 4, 1], terms=terms) == pytest.approx(-1)
 
@@ -99,7 +100,7 @@ def test_embedding_predictors():
     documents = np.stack([cosines, np.sqrt(1 - cosines**2)], axis=1)
     known = {
         "scores": [5, 4, 1, 1, 1, 1],
-        "meaning": Embeddings(np.array([1, 0], np.float32), documents, np.ones(6, bool)),
+        "embeddings": Embeddings(np.array([1, 0], np.float32), documents, np.ones(6, bool)),
     }
     assert value("first_similarity", **known) == pytest.approx(0.8)
     assert value("top_similarity", **known) == pytest.approx(1.4 / 5)
@@ -112,7 +113,7 @@ def test_embedding_predictors():
 def test_coherence_is_one_when_the_top_five_are_alike():
     documents = np.array([[1, 0]] * 5 + [[0, 1]] * 5, np.float32)
     meaning = Embeddings(documents[0], documents, np.ones(10, bool))
-    assert value("coherence", scores=range(10, 0, -1), meaning=meaning) == pytest.approx(1)
+    assert value("coherence", scores=range(10, 0, -1), embeddings=meaning) == pytest.approx(1)
 
 
 def test_a_predictor_without_its_evidence_is_nan():

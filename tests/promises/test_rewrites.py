@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qd_middleware.dsl.plan import Pin, Plan, Relaxation
-from qd_middleware.dsl.reader import read
 from qd_middleware.http.offline import search_request
+from tests.dsl.reading import read
 from tests.promises.shop import TEXT, match, reviews, shapes, term
 from tests.promises.trees import conditions, queries, with_any_text
 
@@ -51,13 +51,13 @@ def test_documents_without_a_pin_keep_their_scores(direct, planned, shop, query)
 @given(query=queries(TEXT), facet=conditions)
 def test_the_probe_matches_what_the_search_does(direct, shop, query, facet):
     body = {"query": query, "post_filter": facet, "size": 100}
-    probe = read(search_request(shop, body)).probe_query
+    probe = read(search_request(shop, body)).queries.probe
     assert sorted(direct.send({"query": probe, "size": 100}).ids) == sorted(direct.send(body).ids)
 
 
 @given(query=queries(TEXT), facet=conditions)
 def test_the_filter_query_is_all_that_another_text_could_show(direct, shop, query, facet):
-    visible = read(search_request(shop, {"query": query, "post_filter": facet})).filter_query
+    visible = read(search_request(shop, {"query": query, "post_filter": facet})).queries.filter
     most = direct.send({"query": with_any_text(query), "post_filter": facet, "size": 100})
     assert sorted(direct.send({"query": visible, "size": 100}).ids) == sorted(most.ids)
 

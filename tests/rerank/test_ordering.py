@@ -2,19 +2,19 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qd_middleware.cluster.searcher import Document, Pool
+from qd_middleware.candidates.source import Document, Pool
 from qd_middleware.predictors.evidence import Evidence
 from qd_middleware.rerank.ordering import Guard, pins
-from qd_middleware.rerank.signals import proximity
-from qd_middleware.strategies import expansion
+from qd_middleware.rerank.signals import expansion_signals, proximity
+from qd_middleware.text.languages import ENGLISH
 from qd_middleware.text.terms import Terms
 
 PROSE = " is one of the things that a town may put on the roof of a school or of a barn in spring"
 
 
 def evidence(query, texts):
-    made = Evidence(query, np.arange(len(texts), 0, -1.0))
-    made.terms = Terms(query, texts)
+    made = Evidence(query, ENGLISH, np.arange(len(texts), 0, -1.0))
+    made.terms = Terms(query, texts, ENGLISH)
     return made
 
 
@@ -47,7 +47,9 @@ def test_a_top_hit_with_every_word_in_its_heading_stays_in_the_top_three():
 
 
 def test_proximity_counts_query_words_near_one_another_within_a_document():
-    terms = Terms("solar panel", ["a panel of solar cells", "solar" + PROSE + " panel", "solar"])
+    terms = Terms(
+        "solar panel", ["a panel of solar cells", "solar" + PROSE + " panel", "solar"], ENGLISH
+    )
     near, far, alone = proximity(terms)
     assert near > far == alone
 
@@ -55,6 +57,6 @@ def test_proximity_counts_query_words_near_one_another_within_a_document():
 def test_feedback_ignores_a_word_that_only_one_example_has():
     texts = ["tide moon zebra zebra zebra" + PROSE, "tide moon" + PROSE, "tide" + PROSE]
     made = evidence("tide", texts)
-    words = made.terms.spell(expansion.signals(made, made.scores)[1])
+    words = made.terms.spell(expansion_signals(made, made.scores)[1])
     assert words[0] == "moon"
     assert "zebra" not in words

@@ -1,6 +1,6 @@
 import pytest
 
-from qd_middleware.text.typos import begins_a_word, dictionary_neighbours, slip_cost
+from qd_middleware.text.typos import begins_a_word, dictionary_neighbours, typo_cost
 
 
 @pytest.mark.parametrize(
@@ -17,7 +17,7 @@ def test_the_dictionary_offers_what_sounds_alike(typed, meant):
 
 
 def test_a_slip_that_keeps_the_sound_costs_less():
-    assert slip_cost("sement", "cement") < slip_cost("dement", "cement")
+    assert typo_cost("sement", "cement") < typo_cost("dement", "cement")
 
 
 @pytest.mark.parametrize(

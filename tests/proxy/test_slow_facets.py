@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from qd_middleware.cluster import searcher
+from qd_middleware.candidates import probe
+from qd_middleware.cluster import connection
 from qd_middleware.config.upstream import UpstreamSettings
 from qd_middleware.http.offline import search_request
 from qd_middleware.http.upstream import Upstream
@@ -30,7 +31,8 @@ async def test_a_rescue_runs_facets_twice_only_while_they_are_quick(
     going_live, upstream, sample_index, monkeypatch, ticks, runs
 ):
     async with Clocked(UpstreamSettings((upstream,))) as engine, going_live(engine) as live:
-        monkeypatch.setattr(searcher, "time", SimpleNamespace(monotonic=lambda: engine.now))
+        for module in (connection, probe):
+            monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: engine.now))
         for spaces, engine.ticks in enumerate([*ticks, ticks[-1]]):
             body = {"query": {"match": {"text": "earthqauke" + " " * spaces}}, "aggs": FACETS}
             engine.faceted = 0

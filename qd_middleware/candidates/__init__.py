@@ -1,0 +1,1 @@
+"""Where the documents that a rescue reorders come from."""

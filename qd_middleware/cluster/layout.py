@@ -1,0 +1,79 @@
+"""Where an index keeps its text, as a sample of its documents shows."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from statistics import median
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from qd_middleware.cluster.side_requests import SideRequests
+from qd_middleware.config.settings import IndexSettings
+from qd_middleware.dsl.replies import SideResult
+from qd_middleware.http.messages import Transport
+from qd_middleware.http.offline import checked, search_request
+from qd_middleware.text.fields import detect_fields, document_text
+from qd_middleware.util.json_types import Json
+from qd_middleware.util.ttl_cache import TTLCache
+
+Search = Callable[[Json], Awaitable[SideResult]]
+
+_SAMPLE = 20
+_LAYOUTS_KEPT, _LAYOUT_SECONDS = 1_000, 600
+
+
+class Layout(msgspec.Struct, frozen=True):
+    """`qd warm` saves this as the index's fields file. Format 1 holds only `fields`."""
+
+    format: Literal[1, 2]
+    fields: tuple[str, ...]
+    """The `_source` fields that hold a document's text, headings first."""
+    text_bytes: int = 0
+    """The median size of those fields."""
+    other_bytes: int = 0
+    """The median size of the rest of `_source`."""
+
+
+class Layouts:
+    """Without a saved layout, each caller gets a sample of the documents that it can see."""
+
+    def __init__(self) -> None:
+        self._sampled: TTLCache[object, Layout] = TTLCache(_LAYOUTS_KEPT, _LAYOUT_SECONDS)
+
+    async def of(self, side: SideRequests, settings: IndexSettings, saved: Layout | None) -> Layout:
+        if saved and saved.format > 1 and settings.fields in ((), saved.fields):
+            return saved
+        key = side.envelope.scope, saved
+        if (layout := self._sampled.get(key)) is None:
+            layout = await _survey(side.search, settings, saved.fields if saved else ())
+            if layout.text_bytes:
+                self._sampled.put(key, layout)
+        return layout
+
+
+async def survey(transport: Transport, index: str, settings: IndexSettings) -> Layout:
+    """The layout under the environment's credentials. Raises `QdError` with the cause."""
+
+    async def search(body: Json) -> SideResult:
+        reply = await transport.send(search_request(index, body))
+        return msgspec.convert(checked(reply), SideResult)
+
+    return await _survey(search, settings, ())
+
+
+async def _survey(search: Search, settings: IndexSettings, saved: Sequence[str]) -> Layout:
+    # Any filter on `_source` makes the engine write it as valid JSON.
+    result = await search({"size": _SAMPLE, "_source": ["*"], "track_total_hits": False})
+    sources = [hit.source for hit in result.hits.hits]
+    still_valid = any(document_text(source, saved) for source in sources)
+    fields = settings.fields or (tuple(saved) if still_valid else detect_fields(sources))
+    layout = Layout(2, fields)
+    if not (fields and sources):
+        return layout
+    kept = {field.partition(".")[0] for field in fields} | set(fields)
+    text = _median_size([{k: v for k, v in each.items() if k in kept} for each in sources])
+    return replace(layout, text_bytes=text, other_bytes=_median_size(sources) - text)
+
+
+def _median_size(sources: Sequence[Json]) -> int:
+    return int(median(len(msgspec.json.encode(source)) for source in sources))

@@ -1,0 +1,39 @@
+"""Side requests: plain searches with one caller's headers, indices and routing."""
+
+from dataclasses import dataclass
+
+from qd_middleware.cluster.admission import Budget
+from qd_middleware.cluster.connection import Cluster
+from qd_middleware.dsl.envelope import Envelope
+from qd_middleware.dsl.replies import BUSY, SideResult, parsed
+from qd_middleware.util.errors import ClusterUnreachable, GiveUp
+from qd_middleware.util.json_types import Json
+from qd_middleware.util.reasons import Reason
+
+
+@dataclass(frozen=True, slots=True)
+class SideRequests:
+    cluster: Cluster
+    envelope: Envelope
+    budget: Budget
+
+    async def search(self, body: Json) -> SideResult:
+        """Raises `GiveUp` rather than return a partial or failed result."""
+        if self.cluster.paused:
+            raise GiveUp(Reason.CLUSTER_BUSY)
+        self.budget.count_search()
+        try:
+            reply = await self.cluster.send(self.envelope.side_request(body))
+        except ClusterUnreachable as error:
+            raise GiveUp(Reason.CLUSTER_UNREACHABLE) from error
+        if reply.status != 200:
+            raise GiveUp(Reason.CLUSTER_BUSY if reply.status in BUSY else Reason.PROBE_REFUSED)
+        if (result := parsed(reply, SideResult)) is None:
+            raise GiveUp(Reason.PROBE_UNREADABLE)
+        if not result.complete:
+            raise GiveUp(Reason.PARTIAL_RESULTS)
+        return result
+
+    async def total(self, query: Json, up_to: int = 1) -> int:
+        body = {"query": query, "size": 0, "track_total_hits": max(up_to, 1)}
+        return (await self.search(body)).total or 0

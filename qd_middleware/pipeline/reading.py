@@ -1,0 +1,117 @@
+"""The cascade's first stage: from a request to a case, or to the reason to relay it."""
+
+import dataclasses
+
+import msgspec
+import xxhash
+
+from qd_middleware.cache.store import MemoryStore, Store
+from qd_middleware.candidates.probe import Probe
+from qd_middleware.candidates.source import CandidateSource
+from qd_middleware.cluster.admission import Budget
+from qd_middleware.cluster.connection import Cluster
+from qd_middleware.cluster.layout import Layouts
+from qd_middleware.cluster.side_requests import SideRequests
+from qd_middleware.config.settings import IndexSettings, Settings
+from qd_middleware.difficulty.profile import Profiles
+from qd_middleware.dsl.abstention import Abstention, Unreadable
+from qd_middleware.dsl.envelope import open_envelope
+from qd_middleware.dsl.reader import find_text
+from qd_middleware.dsl.search import TextSearch
+from qd_middleware.dsl.target import parse_target
+from qd_middleware.embedding.vectors import Vectors
+from qd_middleware.http.messages import Request, header
+from qd_middleware.routing.case import Case
+from qd_middleware.routing.decision import Decision
+from qd_middleware.routing.decision_cache import DecisionCache
+from qd_middleware.routing.evidence_loader import EvidenceLoader, Sources
+from qd_middleware.routing.strategy import MODES
+from qd_middleware.strategies.registry import Plugins
+from qd_middleware.text.words import words
+from qd_middleware.util.reasons import Reason
+from qd_middleware.util.ttl_cache import TTLCache
+
+_SEARCHES_KEPT, _SEARCH_SECONDS = 1_000, 60
+_LARGEST_KEPT = 2_048
+"""Bytes. Once it is read, a request takes some thirty times its size."""
+
+
+@dataclasses.dataclass
+class Reader:
+    settings: Settings
+    cluster: Cluster
+    profiles: Profiles
+    plugins: Plugins
+    vectors: Vectors | None
+    store: Store | None
+    """None offline, where nothing is remembered and a search has no budget."""
+    candidates: CandidateSource = dataclasses.field(default_factory=Probe)
+
+    def __post_init__(self) -> None:
+        settings = self.settings
+        self._layouts = Layouts()
+        self._searches: TTLCache[Request, TextSearch] = TTLCache(_SEARCHES_KEPT, _SEARCH_SECONDS)
+        self._trace_headers = frozenset(map(str.lower, settings.cache.trace_headers))
+        # Replicas that share a cache server may each know the one cluster by another address.
+        shared = [() if settings.cache.url else settings.upstream.urls, settings.embedder]
+        self._salts = {
+            entry: xxhash.xxh3_64_digest(msgspec.json.encode([index, shared, settings.plugin]))
+            for entry, index in settings.index.items()
+        }
+        self._protected = {
+            entry: {tuple(words(text)) for text in index.protected_queries}
+            for entry, index in settings.index.items()
+        }
+
+    async def read(self, request: Request | Abstention, mode: str | None) -> Case | Decision:
+        if isinstance(request, Abstention):
+            return Decision(request.index, reason=request.reason)
+        target = parse_target(request.method, request.target)
+        index = target.index if target else ""
+        if (entry := self.settings.entry_for(index)) is None:
+            return Decision(index, reason=Reason.INDEX_NOT_NAMED)
+        settings = self.settings.index[entry]
+        mode = (
+            (mode or header(request.headers, "x-qd-mode") or settings.mode).lower().replace(" ", "")
+        )
+        try:
+            case = await self.case(request, settings, mode, live=self.store is not None)
+        except Unreadable as unreadable:
+            return Decision(index, reason=Reason.OFF if mode == "off" else unreadable.reason)
+        if mode == "off" or not self.knows(mode):
+            reason = Reason.OFF if mode == "off" else Reason.UNKNOWN_MODE
+        elif self._protected[entry] and tuple(words(case.search.text)) in self._protected[entry]:
+            reason = Reason.PROTECTED
+        else:
+            return case
+        return Decision(index, case.search.text, reason=reason)
+
+    async def case(self, request: Request, settings: IndexSettings, mode: str, live: bool) -> Case:
+        """Raises `Unreadable` unless the request is a text search."""
+        search = self._searches.get(request)
+        envelope = search.envelope if search else open_envelope(request, self._trace_headers)
+        side = SideRequests(
+            self.cluster, envelope, Budget(self.cluster.admission if live else None)
+        )
+        profile = self.profiles.of(envelope.target.index)
+        predictors = self.plugins.predictors
+        sources = Sources(
+            side, settings, profile, self._layouts, self.candidates, predictors, self.vectors
+        )
+        return Case(EvidenceLoader(search or find_text(envelope), sources), mode)
+
+    def knows(self, mode: str) -> bool:
+        return mode in MODES or self.plugins.strategies.keys() >= set(mode.split(","))
+
+    def cache_for(self, case: Case) -> DecisionCache:
+        salt = self._salts[self.settings.entry_for(case.search.index) or ""]
+        seconds = self.settings.cache.decision_seconds
+        return DecisionCache(self.store or MemoryStore(), case, salt, seconds)
+
+    def keep(self, search: TextSearch) -> None:
+        """Spare a popular search from being read and rewritten each time that it comes."""
+        request = search.envelope.request
+        size = len(request.target) + len(request.body) + sum(len(v) for _, v in request.headers)
+        small = size <= _LARGEST_KEPT and header(request.headers, "content-encoding") is None
+        if small and self._searches.get(request) is None:
+            self._searches.put(request, search)

@@ -1,0 +1,26 @@
+"""What a strategy would like to change."""
+
+from dataclasses import dataclass
+
+from qd_middleware.dsl.plan import Relaxation
+from qd_middleware.predictors.evidence import Floats
+from qd_middleware.rerank.signals import Signals
+from qd_middleware.routing.decision import Sense
+
+
+@dataclass(frozen=True)
+class Proposal:
+    note: str
+    """One sentence for `qd explain`: what was done, and why."""
+    text: str | None = None
+    relaxation: Relaxation | None = None
+    ranking: Floats | None = None
+    """A new score for each document of `case.pool()`. Higher is better."""
+    senses: tuple[Sense, ...] = ()
+    signals: Signals | None = None
+    """Given when `ranking` is the ranking model's score of these. Such a score replaces the
+    model's earlier one, and what other strategies changed is kept on top of it."""
+
+    @property
+    def widens(self) -> bool:
+        return self.text is not None or self.relaxation is not None
