@@ -18,6 +18,8 @@ class Document(msgspec.Struct, frozen=True, gc=False):
     index: str
     id: str
     text: str
+    exact: bool = False
+    """Its heading, or another field that was searched, is the query."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,10 @@ from msgspec.structs import replace
 from qd_middleware.cluster.side_requests import SideRequests
 from qd_middleware.config.settings import IndexSettings
 from qd_middleware.dsl.replies import SideResult
+from qd_middleware.dsl.search_fields import detect_search_fields
+from qd_middleware.text.languages import LANGUAGES
+from qd_middleware.util.errors import GiveUp
+from qd_middleware.util.reasons import Reason
 from qd_middleware.http.messages import Transport
 from qd_middleware.http.offline import checked, search_request
 from qd_middleware.text.fields import detect_fields, document_text
@@ -19,6 +23,8 @@ from qd_middleware.util.ttl_cache import TTLCache
 Search = Callable[[Json], Awaitable[SideResult]]
 
 _SAMPLE = 20
+_NONSENSE = "ꙮꙮꙮ"
+"""Letters that no document has, not even as n-grams."""
 _LAYOUTS_KEPT, _LAYOUT_SECONDS = 1_000, 600
 
 
@@ -28,6 +34,10 @@ class Layout(msgspec.Struct, frozen=True):
     format: Literal[1, 2]
     fields: tuple[str, ...]
     """The `_source` fields that hold a document's text, headings first."""
+    search_fields: tuple[str, ...] = ()
+    """The headings and prose that were detected."""
+    lexical: bool = False
+    """True if a `match` on those is known to look for words, and not for vectors."""
     text_bytes: int = 0
     """The median size of those fields."""
     other_bytes: int = 0
@@ -39,6 +49,7 @@ class Layouts:
 
     def __init__(self) -> None:
         self._sampled: TTLCache[object, Layout] = TTLCache(_LAYOUTS_KEPT, _LAYOUT_SECONDS)
+        self._lexical: TTLCache[object, bool] = TTLCache(_LAYOUTS_KEPT, _LAYOUT_SECONDS)
 
     async def of(self, side: SideRequests, settings: IndexSettings, saved: Layout | None) -> Layout:
         if saved and saved.format > 1 and settings.fields in ((), saved.fields):
@@ -50,6 +61,15 @@ class Layouts:
                 self._sampled.put(key, layout)
         return layout
 
+    async def require_lexical(self, side: SideRequests, layout: Layout, fields: Sequence[str]) -> None:
+        """Give up unless the search is known to match words in these fields."""
+        known = layout.search_fields if layout.lexical else ()
+        unknown = tuple(name for name in fields if "*" not in name and name not in known)
+        if unknown and not self._lexical.get(key := (side.envelope.scope, unknown)):
+            if await _searches_vectors(side.search, *unknown):
+                raise GiveUp(Reason.VECTOR_SEARCH)
+            self._lexical.put(key, True)
+
 
 async def survey(transport: Transport, index: str, settings: IndexSettings) -> Layout:
     """The layout under the environment's credentials. Raises `QdError` with the cause."""
@@ -58,7 +78,16 @@ async def survey(transport: Transport, index: str, settings: IndexSettings) -> L
         reply = await transport.send(search_request(index, body))
         return msgspec.convert(checked(reply), SideResult)
 
-    return await _survey(search, settings, ())
+    layout = await _survey(search, settings, ())
+    lexical = [name for name in layout.search_fields if not await _searches_vectors(search, name)]
+    return replace(layout, search_fields=tuple(lexical), lexical=True)
+
+
+async def _searches_vectors(search: Search, *fields: str) -> bool:
+    """`match` on a `semantic_text` field is a vector search, which has hits for any text at all."""
+    clauses = [{"match": {name: {"query": _NONSENSE, "lenient": True}}} for name in fields]
+    body = {"query": {"bool": {"should": clauses}}, "size": 0, "track_total_hits": 1}
+    return bool((await search(body)).total)
 
 
 async def _survey(search: Search, settings: IndexSettings, saved: Sequence[str]) -> Layout:
@@ -67,7 +96,7 @@ async def _survey(search: Search, settings: IndexSettings, saved: Sequence[str])
     sources = [hit.source for hit in result.hits.hits]
     still_valid = any(document_text(source, saved) for source in sources)
     fields = settings.fields or (tuple(saved) if still_valid else detect_fields(sources))
-    layout = Layout(2, fields)
+    layout = Layout(2, fields, detect_search_fields(sources, LANGUAGES[settings.language]))
     if not (fields and sources):
         return layout
     kept = {field.partition(".")[0] for field in fields} | set(fields)

@@ -28,6 +28,16 @@ class Searcher:
         """
         return Searcher(self.side, self.queries.unfiltered)
 
+    @property
+    def before_post_filter(self) -> "Searcher":
+        return Searcher(self.side, self.queries.before_post_filter)
+
+    async def top_score(self, query: Json) -> float | None:
+        """None if nothing matches."""
+        body = {"query": self.queries.filtered(query), "size": 1, "track_total_hits": False}
+        hits = (await self.side.search({**body, "_source": False})).hits.hits
+        return hits[0].score or 0.0 if hits else None
+
     async def texts(self, query: Json, size: int, fields: Sequence[str]) -> list[str]:
         """The text of the top hits."""
         self.side.budget.admit()

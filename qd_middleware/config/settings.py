@@ -47,12 +47,14 @@ class IndexSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Fixed routes by class, or "*" for every class. An empty list means pass."""
     fields: tuple[str, ...] = ()
     """The `_source` fields that hold a document's text. Detected when empty."""
+    search_fields: tuple[str, ...] = ()
+    """The fields that a search box searches, by name or pattern. Detected when empty."""
     language: str = "english"
     """The language of the documents, which gives the stop words, stemmer and dictionary."""
     window: Annotated[int, msgspec.Meta(ge=10, le=500)] = 100
     """How many of the top hits a rescue reads and may reorder."""
-    few_hits: Annotated[int, msgspec.Meta(ge=0, le=100)] = 5
-    """A search may be widened only when it has fewer hits than this."""
+    few_hits: Annotated[int, msgspec.Meta(ge=0, le=100)] = 1
+    """A search is loosened only when it has fewer hits than this."""
     deadline_ms: Annotated[float, msgspec.Meta(gt=0)] = 100
     """How long prediction and rescue may delay a search."""
     protected_words: tuple[str, ...] = ()

@@ -105,11 +105,8 @@ class Profiles:
     def _load(self, index: str, *found: tuple[Path, float] | None) -> Profile:
         model = _read(found[0], Model, "train") or shipped_model()
         if unknown := model.named_predictors - set(self._predictors):
-            _log.warning(
-                'The model of "%s" is ignored: no plugin gives its predictor "%s".',
-                index,
-                min(unknown),
-            )
+            path = found[0] and found[0][0]
+            _log.warning('%s is ignored: no plugin gives its predictor "%s".', path, min(unknown))
             model = shipped_model()
         model, calibration = model.upgraded(), _read(found[1], Calibration, "calibrate")
         settings = self._settings.index.get(self._settings.entry_for(index) or "", IndexSettings())

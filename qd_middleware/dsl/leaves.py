@@ -1,16 +1,15 @@
 """The clauses that hold text: `match`, `multi_match`, `query_string` and their kin."""
 
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from msgspec import Raw
 
 from qd_middleware.dsl.abstention import Unreadable
 from qd_middleware.dsl.bodies import listed
-from qd_middleware.dsl.field_names import completes
+from qd_middleware.dsl.search_fields import SearchFields, completes
 from qd_middleware.dsl.syntax import Role, Syntax, Term, Wording, spliced, wording
-from qd_middleware.text.words import words
 from qd_middleware.util.json_types import Json
 from qd_middleware.util.reasons import Reason
 
@@ -34,6 +33,7 @@ class Leaf:
     weighted_fields: tuple[str, ...]
     """As written, boosts included. Empty for the index's default fields."""
     raw: Json
+    search_fields: SearchFields
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -45,7 +45,28 @@ class Leaf:
 
     @property
     def wording(self) -> Wording:
-        return wording(self.text, self.syntax)
+        return wording(self.text, self.syntax, self.search_fields)
+
+    @property
+    def plain_text(self) -> str:
+        return self.text.strip() if self.syntax is Syntax.PLAIN else self.wording.plain
+
+    @property
+    def named_fields(self) -> list[str]:
+        """Its fields, and those that its query syntax names."""
+        terms = () if self.syntax is Syntax.PLAIN else self.wording.terms
+        return [*self.fields, *(term.field.replace("\\", "") for term in terms if term.field)]
+
+    @property
+    def searched_fields(self) -> tuple[str, ...]:
+        """The fields that its words reach, with their boosts. Empty for the index's default."""
+        sought = () if self.syntax is Syntax.PLAIN else self.wording.sought
+        named = tuple(term.field.replace("\\", "") for term in sought if term.field)
+        return named if named and len(named) == len(sought) else self.weighted_fields
+
+    @property
+    def on_search_fields(self) -> bool:
+        return any(field in self.search_fields for field in self.searched_fields or "*")
 
     @property
     def style(self) -> str:
@@ -61,11 +82,15 @@ class Leaf:
         )
 
     @property
+    def requires_every_word(self) -> bool:
+        operator = self.options.get("operator", self.options.get("default_operator"))
+        return str(operator).lower() == "and"
+
+    @property
     def is_conjunctive(self) -> bool:
         """True if it asks for more than any one word, and is not a phrase."""
-        operator = self.options.get("operator", self.options.get("default_operator"))
         minimum = str(self.options.get("minimum_should_match", 1))
-        restricts = str(operator).lower() == "and" or minimum not in ("0", "1", "None")
+        restricts = self.requires_every_word or minimum not in ("0", "1", "None")
         return restricts and not self.style.startswith("phrase")
 
     @property
@@ -81,10 +106,22 @@ class Leaf:
         options.pop("_name", None)
         return {self.kind: options if self.field is None else {self.field: options}}
 
-    def any_words(self, text: str, minimum: int) -> Json:
-        """A clause that scores as this one does, reads no syntax and needs `minimum` words."""
+    def all_words(self, text: str) -> Json:
+        """A clause on the same fields that needs every word that the analyzer keeps."""
+        return self.any_word(text, operator="and", zero_terms_query="all")
+
+    def on_its_search_fields(self, widened: Json) -> Json:
+        """A widened copy, held to documents that have some of its words in a search field."""
+        fields = tuple(field for field in self.weighted_fields if field in self.search_fields)
+        if len(fields) in (0, len(self.weighted_fields)):
+            return widened
+        found = replace(self, weighted_fields=fields).any_word(self.plain_text)
+        return {"bool": {"must": [widened], "filter": [found]}}
+
+    def any_word(self, text: str, **changes: Any) -> Json:
+        """A clause that scores as this one does, reads no syntax, and needs only one word."""
         kept = {k: self.options[k] for k in (*_HOW_TO_ANALYSE, "boost") if k in self.options}
-        options = {**kept, "query": text, "minimum_should_match": minimum}
+        options = {**kept, "query": text, **changes}
         if self.field is not None:
             return {"match": {self.field: options}}
         if self.weighted_fields:
@@ -104,16 +141,15 @@ class Leaf:
         if self.syntax is Syntax.PLAIN:
             return None
         roles = (Role.CONDITION, Role.EXCLUDED)
-        return self.demanding([term for term in self.wording.terms if term.role in roles])
+        return self._demanding([term for term in self.wording.terms if term.role in roles])
 
-    def fixed_terms(self, droppable: Container[str]) -> list[Term]:
-        return [
-            term
-            for term in self.wording.terms
-            if term.role is not Role.LOOSE or any(w not in droppable for w in words(term.text))
-        ]
+    def without(self, optional: Container[str]) -> list[Json]:
+        """The filters that are left when these terms of the text need not match."""
+        droppable = (Role.LOOSE, Role.EXACT)
+        fixed = [t for t in self.wording.terms if t.role not in droppable or t.text not in optional]
+        return [demanded] if (demanded := self._demanding(fixed)) else []
 
-    def demanding(self, terms: list[Term]) -> Json | None:
+    def _demanding(self, terms: list[Term]) -> Json | None:
         """A filter for these terms of the text alone. It is never wider than they were in it."""
         if not terms:
             return None
@@ -140,7 +176,7 @@ def as_boost(written: Any) -> float:
         return 1.0
 
 
-def parse_leaf(kind: str, body: Json, raw: Json) -> Leaf | None:
+def parse_leaf(kind: str, body: Json, raw: Json, search_fields: SearchFields) -> Leaf | None:
     """None if the clause holds a number, a date or the like in place of text."""
     field, options = None, body
     if kind in _ONE_FIELD:
@@ -156,4 +192,4 @@ def parse_leaf(kind: str, body: Json, raw: Json) -> Leaf | None:
     fields = [field] if field else listed(options.get("fields", options.get("default_field", [])))
     if not all(isinstance(name, str) for name in fields):
         raise Unreadable(Reason.MALFORMED)
-    return Leaf(kind, field, options, text, tuple(fields), raw)
+    return Leaf(kind, field, options, text, tuple(fields), raw, search_fields)

@@ -16,12 +16,12 @@ class Pin(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Relaxation(msgspec.Struct, frozen=True):
-    minimum: int
-    """How many of the text's words a document must still match."""
-    lift: float
+    optional: tuple[str, ...] = ()
+    """The terms of the text that a document need not match."""
+    required: tuple[str, ...] = ()
+    """Words among those that it must still have, each in any of the clause's fields."""
+    lift: float = 0.0
     """Added to the score of documents that match the text as it was, to keep them first."""
-    kept: tuple[str, ...] = ()
-    """Words that a document must still match."""
 
 
 class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -31,6 +31,8 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     """The corrected text."""
     relaxation: Relaxation | None = None
     pins: tuple[Pin, ...] = ()
+    shown: str | None = None
+    """The text that the caller is told of: no dropped word, and no word that its hits lack."""
 
     @property
     def widens(self) -> bool:

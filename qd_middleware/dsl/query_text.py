@@ -1,11 +1,11 @@
 """The user's text, and which of its words a rescue may change."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from propcache.api import cached_property
 
 from qd_middleware.dsl.leaves import Leaf
-from qd_middleware.dsl.syntax import Role, Syntax, Word, Wording, wording
+from qd_middleware.dsl.syntax import Role, Word, Wording
 from qd_middleware.dsl.tree import Node, leaves, required_leaves
 from qd_middleware.text.words import words
 
@@ -28,11 +28,11 @@ class QueryText:
     @cached_property
     def plain(self) -> str:
         """Without query syntax and exclusions."""
-        return self.text.strip() if self._plainest.syntax is Syntax.PLAIN else self.wording.plain
+        return self._leaf.plain_text
 
     @property
     def wording(self) -> Wording:
-        return wording(self.text, self._plainest.syntax)
+        return self._leaf.wording
 
     @cached_property
     def conjunctive(self) -> bool:
@@ -40,20 +40,13 @@ class QueryText:
         return any(leaf.is_conjunctive for leaf in leaves(self.tree, deciding=True))
 
     @cached_property
+    def requires_every_word(self) -> bool:
+        return all(leaf.requires_every_word for leaf in leaves(self.tree, deciding=True))
+
+    @cached_property
     def loose_words(self) -> list[Word]:
         """The words that may be corrected, with their places in `text`."""
         return self._ordinary_words[:-1] if self.unfinished_word else self._ordinary_words
-
-    @cached_property
-    def droppable_words(self) -> list[Word]:
-        """Those of `loose_words` that no explicit AND requires."""
-        joined = {word.start for word in self.wording.words(Role.JOINED)}
-        return [word for word in self.loose_words if word.start not in joined]
-
-    @property
-    def exact_words(self) -> list[Word]:
-        """The words of quoted phrases and identifiers, which no rescue touches."""
-        return self.wording.words(Role.EXACT)
 
     @cached_property
     def unfinished_word(self) -> Word | None:
@@ -66,6 +59,10 @@ class QueryText:
         if self.text[-1].isspace() or not any(leaf.is_prefix for leaf in leaves(self.tree)):
             return False
         return words(self.text)[-1:] == words(self.typed)[-1:]  # A correction finishes the word.
+
+    @cached_property
+    def _leaf(self) -> Leaf:
+        return replace(self._plainest, text=self.correction) if self.correction else self._plainest
 
     @cached_property
     def _plainest(self) -> Leaf:

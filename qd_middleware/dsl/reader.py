@@ -4,52 +4,58 @@ from typing import Any
 
 from qd_middleware.dsl.abstention import Unreadable
 from qd_middleware.dsl.envelope import Envelope
-from qd_middleware.dsl.field_names import is_prose
 from qd_middleware.dsl.leaves import Leaf
 from qd_middleware.dsl.search import TextSearch
-from qd_middleware.dsl.tree import MOST_TEXT_CLAUSES, Node, leaves, on_labels, parse
+from qd_middleware.dsl.search_fields import BY_NAME, SearchFields, may_be_detected
+from qd_middleware.dsl.tree import MOST_TEXT_CLAUSES, Node, leaves, parse
 from qd_middleware.text.words import WORD, words
 from qd_middleware.util.reasons import Reason
 
 
-def find_text(envelope: Envelope) -> TextSearch:
-    """Raises `Unreadable` unless the query holds one text that a user typed."""
+def find_text(envelope: Envelope, fields: SearchFields = BY_NAME) -> TextSearch:
+    """Raises `Unreadable` unless the query holds one text on the search fields."""
     if "query" not in envelope.body:
         raise Unreadable(Reason.NO_TEXT)
-    search = TextSearch(envelope, _text_tree(envelope.body["query"]))
-    if not WORD.search(search.plain_text):
-        raise Unreadable(Reason.NO_TEXT)
-    return search
+    return TextSearch(envelope, _text_tree(envelope.body["query"], fields))
 
 
-def _text_tree(query: Any) -> Node:
+def needs_a_sample(envelope: Envelope) -> bool:
+    """Whether a query with no text has a clause on a field that may yet prove a search field."""
+    if "query" not in envelope.body:
+        return False
+    every = leaves(parse(envelope.body["query"], BY_NAME, lambda leaf: True))
+    named = (name for leaf in every for name in leaf.named_fields)
+    return any(name not in BY_NAME and may_be_detected(name) for name in named)
+
+
+def _text_tree(query: Any, fields: SearchFields) -> Node:
     """The query as a tree whose leaves all hold the one text that the user typed."""
-    tree = parse(query, lambda leaf: WORD.search(leaf.text) is not None)
+    tree = parse(query, fields, _is_text)
     found = list(leaves(tree))
+    if not found:
+        raise Unreadable(Reason.NO_TEXT)
     if len(found) > MOST_TEXT_CLAUSES:
         raise Unreadable(Reason.TOO_MANY_CLAUSES)
-    if len(found) == 1 and not on_labels(found):
+    if len(found) == 1:
         return tree
     # Clients repeat the text quoted, escaped or with a wildcard, so it is compared by its words.
     groups: dict[tuple[str, ...], list[Leaf]] = {}
     for leaf in found:
         groups.setdefault(tuple(words(leaf.text)), []).append(leaf)
-    texts = [text for text, group in groups.items() if not on_labels(group)]
-    if not texts:
-        raise Unreadable(Reason.NO_TEXT)
     if len(groups) == 1:
         return tree
     deciding = {leaf.text for leaf in leaves(tree, deciding=True)}
-    claims = {text: _claim(groups[text], deciding) for text in texts}
-    best, *rivals = sorted(texts, key=claims.__getitem__, reverse=True)
-    if rivals and claims[rivals[0]] == claims[best]:
+
+    def claim(text: tuple[str, ...]) -> tuple[bool, int]:
+        """A search box decides what matches, and is matched against more fields than a boost."""
+        group = groups[text]
+        return any(leaf.text in deciding for leaf in group), sum(len(leaf.fields) for leaf in group)
+
+    best, rival, *_ = sorted(groups, key=claim, reverse=True)
+    if claim(rival) == claim(best):
         raise Unreadable(Reason.UNCLEAR_TEXT)
-    return parse(query, lambda leaf: tuple(words(leaf.text)) == best)
+    return parse(query, fields, lambda leaf: _is_text(leaf) and tuple(words(leaf.text)) == best)
 
 
-def _claim(group: list[Leaf], deciding: set[str]) -> tuple[int, ...]:
-    """The signs of a search box, strongest first. Length is none: a filter's value can be long."""
-    fields = [field for leaf in group for field in leaf.fields]
-    prose = any(map(is_prose, fields))
-    decides = any(leaf.text in deciding for leaf in group)
-    return prose or len(set(fields)) > 1, decides, len(fields), prose
+def _is_text(leaf: Leaf) -> bool:
+    return leaf.on_search_fields and WORD.search(leaf.plain_text) is not None

@@ -8,11 +8,9 @@ from qd_middleware.dsl.abstention import Unreadable
 from qd_middleware.dsl.leaves import Leaf
 from qd_middleware.dsl.plan import Pin, Plan
 from qd_middleware.dsl.query_text import QueryText
-from qd_middleware.dsl.syntax import Role
+from qd_middleware.dsl.search_fields import BY_NAME
 from qd_middleware.dsl.text_clauses import Boosted, Part, TextClause
 from qd_middleware.dsl.tree import Node, Other, anonymous, parse
-from qd_middleware.text.english_words import STOP_WORDS
-from qd_middleware.text.words import words
 from qd_middleware.util.json_types import Json
 
 
@@ -52,6 +50,12 @@ class Rewriter:
             [self.widened(each, loosen and node.needed != 0) for each in node.should],
         )
 
+    def corrected(self, leaf: Leaf) -> Leaf:
+        typed = self.query_text.typed
+        if self.plan.text is None or typed not in leaf.text:
+            return leaf
+        return replace(leaf, text=leaf.text.replace(typed, self.plan.text))
+
     def echoed(self, section: Any) -> Any:
         """A `highlight` or `rescore` section, with its own copies of the text widened too."""
         if isinstance(section, list):
@@ -68,43 +72,26 @@ class Rewriter:
     def _echo(self, query: Any, loosen: bool) -> Any:
         try:
             return self.widened(
-                parse(query, lambda leaf: self.query_text.typed in leaf.text), loosen
+                parse(query, BY_NAME, lambda leaf: self.query_text.typed in leaf.text), loosen
             )
         except Unreadable:
             return query
 
     def _widened_leaf(self, leaf: Leaf, loosen: bool) -> Json:
-        readings = [leaf.saying(leaf.text)]
-        if self.plan.text is not None and self.query_text.typed in leaf.text:
-            leaf = replace(leaf, text=leaf.text.replace(self.query_text.typed, self.plan.text))
+        as_typed, readings = leaf.saying(leaf.text), []
+        if (corrected := self.corrected(leaf)) is not leaf:
+            leaf = corrected
             readings.append(leaf.saying(leaf.text))
-        if loosen and self.plan.relaxation and leaf.is_conjunctive:
-            readings += self._loosened(leaf, self.plan.relaxation.minimum)
-        if len(readings) == 1:
+        if loosen and (relaxation := self.plan.relaxation) and leaf.is_conjunctive:
+            filters = leaf.without(relaxation.optional)
+            filters += map(leaf.all_words, relaxation.required)
+            readings.append({"bool": {"must": [leaf.any_word(leaf.plain_text)], "filter": filters}})
+        if not readings:
             return leaf.raw
         name = {"_name": leaf.options["_name"]} if "_name" in leaf.options else {}
-        return {"dis_max": {"queries": readings, **name}}
-
-    def _loosened(self, leaf: Leaf, minimum: int) -> list[Json]:
-        fixed = leaf.fixed_terms(
-            {w.text for w in self.query_text.droppable_words}
-            - set(self.plan.relaxation.kept if self.plan.relaxation else ())
-        )
-        starts = {term.start for term in fixed}
-        loose = words(" ".join(t.text for t in leaf.wording.terms if t.start not in starts))
-        # Function words do not count towards the minimum, whatever the field's analyzer.
-        optional = [word for word in loose if word not in STOP_WORDS]
-        demanded = leaf.demanding(fixed)
-        if not optional or (minimum < 1 and demanded is None):
-            return []
-        some = leaf.any_words(" ".join(optional), max(minimum, 1))
-        if demanded is None:
-            return [some]
-        scored = [term.text for term in fixed if term.role in (Role.LOOSE, Role.JOINED, Role.EXACT)]
-        should = [leaf.any_words(" ".join(scored), 1)] if scored else []
-        must = [some] if minimum else []
-        should += [] if minimum else [some]
-        return [{"bool": {"must": must, "should": should, "filter": [demanded]}}]
+        return {
+            "dis_max": {"queries": [as_typed, *map(leaf.on_its_search_fields, readings)], **name}
+        }
 
 
 def _pinned(query: Json, pins: Sequence[Pin], weight: float, floor: float) -> Json:

@@ -51,6 +51,10 @@ class TextSearch:
     def plain_text(self) -> str:
         return self.query_text.plain
 
+    @property
+    def shown_text(self) -> str:
+        return self.text if self.plan.shown is None else self.plan.shown
+
     @cached_property
     def queries(self) -> SideQueries:
         return SideQueries(self.tree, self._clauses, self.envelope.post_filters, self._rewriter)

@@ -1,21 +1,18 @@
 """The queries that side requests make from a caller's search."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from propcache.api import cached_property
 
+from qd_middleware.dsl.field_groups import FieldGroup, Nesting, field_groups, nested_leaves, within
+from qd_middleware.dsl.leaves import Leaf
 from qd_middleware.dsl.rewriting import Rewriter
 from qd_middleware.dsl.text_clauses import Part, text_scored
 from qd_middleware.dsl.tree import Node, anonymous, leaves
-from qd_middleware.dsl.visibility import (
-    FieldGroup,
-    all_of,
-    field_groups,
-    filters_of,
-    searched_fields,
-)
+from qd_middleware.dsl.visibility import all_of, filters_of
+from qd_middleware.text.words import words
 from qd_middleware.util.json_types import Json
 
 _FIELDS_IN_A_PATTERN = 20
@@ -33,6 +30,10 @@ class SideQueries:
     def unfiltered(self) -> "SideQueries":
         """The same with no `filters`. `matches` and `probe` always keep theirs."""
         return replace(self, keeps_filters=False)
+
+    @cached_property
+    def before_post_filter(self) -> "SideQueries":
+        return replace(self, post_filters=[])
 
     @cached_property
     def matches(self) -> Json:
@@ -61,16 +62,28 @@ class SideQueries:
     def filtered(self, query: Json) -> Json:
         return {"bool": {"must": query, "filter": self.filter}}
 
-    def words(self, wanted: str | Iterable[str], **options: Any) -> Json:
+    @property
+    def text(self) -> Json:
+        """The documents that match the text, whatever else the request demands."""
+        query: Json = anonymous(self.best_clause(lambda leaf: leaf.saying(leaf.text)))
+        return query
+
+    def best_clause(self, render: Callable[[Leaf], Json]) -> Json:
+        """The best of the clauses that decide what matches, each rendered another way."""
+        deciding, correction = list(leaves(self.tree, deciding=True)), self.rewriter.corrected
+        clauses = [(n, leaf) for n, leaf in nested_leaves(self.tree) if leaf in deciding]
+        return self._best([(nesting, render(correction(leaf))) for nesting, leaf in clauses])
+
+    def words(self, wanted: str | Iterable[str], search_only: bool = False, **options: Any) -> Json:
         """Matches plain words in the searched fields. `options` are those of `multi_match`."""
         text = wanted if isinstance(wanted, str) else " ".join(wanted)
-        queries = [group.matching(text, options, self.keeps_filters) for group in self._groups]
-        return queries[0] if len(queries) == 1 else {"dis_max": {"queries": queries}}
+        groups = self._search_groups if search_only else self._groups
+        return self._best([(group.nesting, group.matching(text, options)) for group in groups])
 
     @cached_property
     def fields(self) -> tuple[str, ...]:
         """The names and patterns of the searched fields. "*" stands for the index's default."""
-        written = (name for leaf in leaves(self.tree) for name in searched_fields(leaf) or ("*",))
+        written = (name for leaf in leaves(self.tree) for name in leaf.searched_fields or "*")
         return tuple(dict.fromkeys(name.partition("^")[0] for name in written))
 
     @cached_property
@@ -79,6 +92,17 @@ class SideQueries:
         every = (name for group in self._groups for name in group.fields or "*")
         return sum(_FIELDS_IN_A_PATTERN if "*" in name else 1 for name in every)
 
+    def _best(self, clauses: list[tuple[Nesting, Json]]) -> Json:
+        queries = [within(nesting, query, self.keeps_filters) for nesting, query in clauses]
+        return queries[0] if len(queries) == 1 else {"dis_max": {"queries": queries}}
+
     @cached_property
     def _groups(self) -> list[FieldGroup]:
-        return field_groups(self.tree)
+        """With the fields, such as a brand, on which the same words only boost a document."""
+        typed = words(self.rewriter.query_text.typed)
+        every = nested_leaves(self.tree, with_others=True)
+        return field_groups((pair for pair in every if words(pair[1].text) == typed), False)
+
+    @cached_property
+    def _search_groups(self) -> list[FieldGroup]:
+        return field_groups(nested_leaves(self.tree), search_only=True)

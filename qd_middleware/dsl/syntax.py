@@ -7,8 +7,11 @@ from functools import lru_cache
 
 import msgspec
 
-from qd_middleware.dsl.field_names import is_label
+from qd_middleware.dsl.search_fields import BY_NAME, SearchFields
 from qd_middleware.text.words import WORD
+
+Edit = tuple[int, int, str]
+"""The start and end of a span, and what replaces it."""
 
 
 class Syntax(enum.IntEnum):
@@ -52,11 +55,9 @@ class Term(msgspec.Struct):
 class Wording(msgspec.Struct, frozen=True):
     terms: tuple[Term, ...]
     plain: str
-    """What the user looks for, without syntax, exclusions and conditions on labels."""
-
-    @property
-    def sought(self) -> list[Term]:
-        return [term for term in self.terms if _is_sought(term)]
+    """What the user looks for, without syntax, exclusions and conditions on other fields."""
+    sought: tuple[Term, ...]
+    """The terms that `plain` is made of."""
 
     def words(self, *roles: Role) -> list[Word]:
         return [
@@ -96,12 +97,14 @@ _ONLY_WORDS = re.compile(r"[a-z ]*")
 
 
 @lru_cache(maxsize=1024)
-def wording(text: str, syntax: Syntax) -> Wording:
+def wording(text: str, syntax: Syntax, fields: SearchFields = BY_NAME) -> Wording:
     if syntax is Syntax.PLAIN or _ONLY_WORDS.fullmatch(text):
-        return Wording(tuple(map(_plain_term, _PLAIN_TERM.finditer(text))), text.strip())
+        terms = tuple(map(_plain_term, _PLAIN_TERM.finditer(text)))
+        return Wording(terms, text.strip(), terms)
     terms = tuple(_terms(text, syntax))
-    sought = " ".join(term.text for term in terms if _is_sought(term))
-    return Wording(terms, " ".join(_NOT_WORDS.sub(" ", sought).replace("\\", "").split()))
+    sought = tuple(term for term in terms if _is_sought(term, fields))
+    plain = _NOT_WORDS.sub(" ", " ".join(term.text for term in sought)).replace("\\", "")
+    return Wording(terms, " ".join(plain.split()), sought)
 
 
 def _plain_term(found: re.Match[str]) -> Term:
@@ -110,12 +113,14 @@ def _plain_term(found: re.Match[str]) -> Term:
     return Term(Role.EXACT if exact else Role.LOOSE, found.start(), found.end(), text)
 
 
-def _is_sought(term: Term) -> bool:
+def _is_sought(term: Term, fields: SearchFields) -> bool:
     if term.role is Role.EXCLUDED or term.text[0] in "[{/<>":
         return False
     if term.text[0] == "(" and _SHAPES_A_GROUP.search(term.text):
         return False
-    return term.field is None or (not is_label(term.field) and not term.text.isdigit())
+    return term.field is None or (
+        term.field.replace("\\", "") in fields and not term.text.isdigit()
+    )
 
 
 def _terms(text: str, syntax: Syntax) -> list[Term]:
@@ -163,8 +168,8 @@ def _end_of_group(tokens: Iterator[re.Match[str]], otherwise: int) -> int:
     return otherwise
 
 
-def spliced(text: str, edits: list[tuple[int, int, str]]) -> str:
-    """The text with each (start, end) span replaced. Spans must not overlap."""
+def spliced(text: str, edits: list[Edit]) -> str:
+    """The text with each span replaced. Spans must not overlap."""
     for start, end, replacement in sorted(edits, reverse=True):
         text = text[:start] + replacement + text[end:]
     return text

@@ -1,13 +1,13 @@
 """A query's scoring clauses as a tree. Filters and exclusions are carried along unread."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from qd_middleware.dsl.abstention import Unreadable
 from qd_middleware.dsl.bodies import encode, listed
-from qd_middleware.dsl.field_names import is_label
 from qd_middleware.dsl.leaves import TEXT_KINDS, Leaf, parse_leaf
+from qd_middleware.dsl.search_fields import SearchFields
 from qd_middleware.util.json_types import Json
 from qd_middleware.util.reasons import Reason
 
@@ -43,6 +43,8 @@ class Other:
     raw: Json
     constant: bool
     """It scores all its matches about alike, so where it is required it is a filter."""
+    leaf: Leaf | None = None
+    """Set if it is a full-text clause."""
 
 
 @dataclass(slots=True)
@@ -81,25 +83,27 @@ class Branch:
 Node = Leaf | Other | Branch
 
 
-def parse(query: Any, is_text: Callable[[Leaf], bool]) -> Node:
+def parse(query: Any, fields: SearchFields, is_text: Callable[[Leaf], bool]) -> Node:
     if not isinstance(query, dict) or len(query) != 1:
         raise Unreadable(Reason.MALFORMED)
     [(kind, body)] = query.items()
     if not isinstance(body, dict):
         raise Unreadable(Reason.MALFORMED)
     if kind in TEXT_KINDS:
-        leaf = parse_leaf(kind, body, query)
+        leaf = parse_leaf(kind, body, query, fields)
         if leaf is not None and is_text(leaf):
             return leaf
-        return Other(query, constant=leaf is None or on_labels([leaf]))
+        return Other(query, constant=leaf is None or not leaf.on_search_fields, leaf=leaf)
     if kind in _CHILDREN:
-        return _parse_branch(kind, body, query, is_text)
+        return _parse_branch(kind, body, query, fields, is_text)
     if kind in _CONSTANT or kind in _VARYING:
         return Other(query, constant=kind in _CONSTANT)
     raise Unreadable(Reason.VECTOR_SEARCH if kind in _VECTOR else Reason.UNSUPPORTED_QUERY)
 
 
-def _parse_branch(kind: str, body: Json, raw: Json, is_text: Callable[[Leaf], bool]) -> Node:
+def _parse_branch(
+    kind: str, body: Json, raw: Json, fields: SearchFields, is_text: Callable[[Leaf], bool]
+) -> Node:
     keys = _CHILDREN[kind]
     options = {key: value for key, value in body.items() if key not in keys}
     if "min_score" in options:
@@ -109,12 +113,9 @@ def _parse_branch(kind: str, body: Json, raw: Json, is_text: Callable[[Leaf], bo
     if kind != "bool" and isinstance(body.get(keys[0] or ""), list):
         raise Unreadable(Reason.MALFORMED)
     must, should = (
-        [parse(each, is_text) for each in listed(body[key])] if key in body else [] for key in keys
+        [parse(each, fields, is_text) for each in listed(body[key])] if key in body else []
+        for key in keys
     )
-    if kind == "bool" and must:
-        # The user may have typed the very value that the application filters by.
-        clauses = zip(must, listed(body["must"]), strict=True)
-        must = [Other(each, True) if on_labels(leaves(node)) else node for node, each in clauses]
     others = [node for node in must + should if isinstance(node, Other)]
     if len(others) < len(must) + len(should):
         return Branch(kind, options, must, should)
@@ -129,12 +130,6 @@ def leaves(node: Node, *, deciding: bool = False) -> Iterator[Leaf]:
     elif isinstance(node, Branch):
         for child in node.must if deciding and node.needed == 0 else node.must + node.should:
             yield from leaves(child, deciding=deciding)
-
-
-def on_labels(clauses: Iterable[Leaf]) -> bool:
-    """True if there are some, and all their fields have names such as `status` or `tenant_id`."""
-    fields = [field for leaf in clauses for field in leaf.fields]
-    return bool(fields) and all(map(is_label, fields))
 
 
 def required_leaves(node: Node) -> Iterator[Leaf]:

@@ -1,10 +1,8 @@
-"""What a caller may see: its filters without its text, and the fields that the text reaches."""
+"""What a caller may see: the conditions of its query, without its text."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
-from qd_middleware.dsl.bodies import encode, listed
+from qd_middleware.dsl.bodies import listed
 from qd_middleware.dsl.leaves import Leaf
 from qd_middleware.dsl.tree import Branch, Node, Other
 from qd_middleware.util.json_types import Json
@@ -44,7 +42,7 @@ def filters_of(node: Node) -> list[Json]:
         return [] if conditions is None else [conditions]
     filters = [each for child in node.must for each in filters_of(child)]
     if node.kind == "nested":
-        return [_nested(node, all_of(filters))]
+        return [nested_like(node, all_of(filters))]
     if node.kind == "bool":
         filters += _own_filters(node.options)
     if node.should and node.needed != 0:
@@ -56,61 +54,6 @@ def filters_of(node: Node) -> list[Json]:
     return filters
 
 
-def _nested(branch: Branch, query: Json) -> Json:
+def nested_like(branch: Branch, query: Json) -> Json:
     kept = {k: v for k, v in branch.options.items() if k not in ("inner_hits", "_name", "boost")}
     return {"nested": {**kept, "query": query}}
-
-
-@dataclass(slots=True)
-class FieldGroup:
-    """Fields that the text is matched against in one way."""
-
-    nesting: tuple[Branch, ...]
-    """The `nested` queries around them, outermost first."""
-    analyzer: Any
-    fields: dict[str, str]
-    """By name, as written with their boosts."""
-
-    def matching(self, text: str, options: Json, filtered: bool) -> Json:
-        body = {"query": text, "lenient": True, **options}
-        if self.fields:
-            body["fields"] = list(self.fields.values())
-        if self.analyzer is not None:
-            body["analyzer"] = self.analyzer
-        query: Json = {"multi_match": body}
-        for branch in reversed(self.nesting):
-            # Objects that the caller's query filters out must not lend their words.
-            if filtered and (hidden := filters_of(branch.must[0])):
-                query = {"bool": {"must": [query], "filter": hidden}}
-            query = _nested(branch, query)
-        return query
-
-
-def field_groups(tree: Node) -> list[FieldGroup]:
-    found: dict[tuple[object, ...], FieldGroup] = {}
-    for nesting, leaf in _with_nesting(tree, ()):
-        analyzer = leaf.options.get("analyzer")
-        fields = searched_fields(leaf)
-        key = (*map(id, nesting), encode(analyzer), bool(fields))
-        group = found.setdefault(key, FieldGroup(nesting, analyzer, {}))
-        for field in fields:
-            group.fields.setdefault(field.partition("^")[0], field)
-    return list(found.values())
-
-
-def searched_fields(leaf: Leaf) -> tuple[str, ...]:
-    """With their boosts. Empty for the index's default fields."""
-    sought = leaf.wording.sought
-    named = tuple(term.field.replace("\\", "") for term in sought if term.field)
-    return named if named and len(named) == len(sought) else leaf.weighted_fields
-
-
-def _with_nesting(
-    node: Node, nesting: tuple[Branch, ...]
-) -> Iterator[tuple[tuple[Branch, ...], Leaf]]:
-    if isinstance(node, Leaf):
-        yield nesting, node
-    elif isinstance(node, Branch):
-        inside = (*nesting, node) if node.kind == "nested" else nesting
-        for child in node.must + node.should:
-            yield from _with_nesting(child, inside)

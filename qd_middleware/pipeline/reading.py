@@ -16,7 +16,9 @@ from qd_middleware.config.settings import IndexSettings, Settings
 from qd_middleware.difficulty.profile import Profiles
 from qd_middleware.dsl.abstention import Abstention, Unreadable
 from qd_middleware.dsl.envelope import open_envelope
-from qd_middleware.dsl.reader import find_text
+from qd_middleware.dsl.reader import find_text, needs_a_sample
+from qd_middleware.dsl.search_fields import SearchFields
+from qd_middleware.util.errors import GiveUp
 from qd_middleware.dsl.search import TextSearch
 from qd_middleware.dsl.target import parse_target
 from qd_middleware.embedding.vectors import Vectors
@@ -98,7 +100,7 @@ class Reader:
         sources = Sources(
             side, settings, profile, self._layouts, self.candidates, predictors, self.vectors
         )
-        return Case(EvidenceLoader(search or find_text(envelope), sources), mode)
+        return Case(EvidenceLoader(search or await _search_in(sources, mode), sources), mode)
 
     def knows(self, mode: str) -> bool:
         return mode in MODES or self.plugins.strategies.keys() >= set(mode.split(","))
@@ -115,3 +117,23 @@ class Reader:
         small = size <= _LARGEST_KEPT and header(request.headers, "content-encoding") is None
         if small and self._searches.get(request) is None:
             self._searches.put(request, search)
+
+
+async def _search_in(sources: Sources, mode: str) -> TextSearch:
+    """Find the text on the search fields. An index is sampled only if their names do not tell."""
+    side, settings, saved = sources.side, sources.settings, sources.profile.layout
+    if settings.search_fields:
+        return find_text(side.envelope, SearchFields(settings.search_fields, only_these=True))
+    try:
+        return find_text(side.envelope, SearchFields(saved.search_fields if saved else ()))
+    except Unreadable as unreadable:
+        if unreadable.reason is not Reason.NO_TEXT or mode == "off" or not needs_a_sample(side.envelope):
+            raise
+    try:
+        async with side.budget.start(settings.deadline_ms / 1000):
+            layout = await sources.layouts.of(side, settings, saved)
+    except GiveUp as error:
+        raise Unreadable(error.reason) from None
+    except TimeoutError:
+        raise Unreadable(Reason.DEADLINE) from None
+    return find_text(side.envelope, SearchFields(layout.search_fields))

@@ -105,7 +105,7 @@ class Sender:
         original = trace.original_reply or await self.transport.send(request)
         decision = answer.decisions[0] if answer.decisions else Decision()
         # Pins and predictors are most of a decision's bytes, and the report shows neither.
-        plan = Plan(decision.plan.text, decision.plan.relaxation)
+        plan = replace(decision.plan, pins=())
         return Outcome(
             before=after if original is answer.reply else _page(original, lookup),
             after=after,

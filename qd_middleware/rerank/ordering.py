@@ -1,58 +1,15 @@
-"""From a new ranking of the pool to the pins that make the cluster return it."""
-
-from dataclasses import dataclass
-from typing import Self
+"""From a new order of the pool to the pins that make the cluster return it."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qd_middleware.candidates.source import Pool
 from qd_middleware.dsl.plan import PLACED, Pin
-from qd_middleware.predictors.evidence import Evidence, Floats
-from qd_middleware.rerank.signals import are_titles
-from qd_middleware.text.terms import Terms
 
 Order = NDArray[np.intp]
 
-_HEADING = 12
-"""The opening content words of a document, where its title is."""
 _STEP = 1e-5
 """The least relative gap between two pins: about a hundred steps of the engine's 32-bit floats."""
-
-
-@dataclass(frozen=True)
-class Guard:
-    """Keeps exact matches on top, whatever a strategy thinks of them."""
-
-    first: NDArray[np.bool_]
-    """Documents that stay above all the others."""
-    keeps_top: bool
-    """Whether the first pass's top hit stays in the top three."""
-
-    @classmethod
-    def of(cls, evidence: Evidence) -> Self:
-        exact = _exact_matches(evidence.terms, len(evidence.words))
-        # An embedder cannot tell one size or model number from another.
-        literal = are_titles(evidence.terms) or not all(word.isalpha() for word in evidence.words)
-        return cls(exact & literal, bool(exact[0]))
-
-    def order(self, ranking: Floats) -> Order:
-        """The pool's places, best first."""
-        order = np.lexsort((-ranking, ~self.first))
-        if self.keeps_top and 0 not in order[:3]:
-            order = np.insert(order[order != 0], 2, 0)
-        return order
-
-
-def _exact_matches(terms: Terms, words: int) -> NDArray[np.bool_]:
-    """Which documents have every word of the query in their heading."""
-    starts = np.cumsum(terms.lengths) - terms.lengths
-    places, which = terms.query_words
-    rows = terms.rows[places]
-    heading = places - starts[rows] < _HEADING
-    seen = np.zeros((terms.shape[0], len(terms.query_columns)), bool)
-    seen[rows[heading], which[heading]] = True
-    return np.asarray(seen.sum(axis=1) == words)
 
 
 def changes_the_top(order: Order) -> bool:

@@ -99,8 +99,9 @@ class Case(msgspec.Struct, frozen=True):
         case = replace(self, route=(*self.route, name), notes=notes, senses=senses)
         if proposal.widens:
             plan = self.search.plan
+            shown = proposal.text if proposal.shown is None else proposal.shown
             relaxation = proposal.relaxation or plan.relaxation
-            return case.under(Plan(proposal.text or plan.text, relaxation))
+            return case.under(Plan(proposal.text or plan.text, relaxation, shown=shown))
         if proposal.ranking is None:
             return case
         if proposal.signals is None:

@@ -51,7 +51,9 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def query(self) -> str | None:
-        """The text that was searched for, when the search was widened."""
+        """The text that was required, when the search was widened."""
+        if self.plan.shown is not None:
+            return self.plan.shown
         return self.plan.text or (self.text if self.plan.relaxation else None)
 
     def summary(self) -> dict[str, object]:

@@ -84,9 +84,10 @@ class EvidenceLoader:
 
     async def pool(self) -> Pool:
         if self._pool is None:
-            sources = self.sources
+            sources, layout = self.sources, await self.layout()
+            await sources.layouts.require_lexical(sources.side, layout, self.search.queries.fields)
             self._pool = await sources.candidates.candidates(
-                self.search, sources.side, await self.layout(), sources.settings
+                self.search, sources.side, layout, sources.settings
             )
             self._take_scores(self._pool.scores)
         return self._pool

@@ -17,6 +17,8 @@ class Proposal:
     ranking: Floats | None = None
     """A new score for each document of `case.pool()`. Higher is better."""
     senses: tuple[Sense, ...] = ()
+    shown: str | None = None
+    """What `X-QD-Query` says, if that is not `text`."""
     signals: Signals | None = None
     """Given when `ranking` is the ranking model's score of these. Such a score replaces the
     model's earlier one, and what other strategies changed is kept on top of it."""

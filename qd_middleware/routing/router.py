@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from qd_middleware.difficulty.model import EARLY_EXIT_SHARE
 from qd_middleware.predictors.evidence import Need
 from qd_middleware.rerank.gain import prospects
-from qd_middleware.rerank.ordering import Guard, Order, changes_the_top
+from qd_middleware.rerank.guard import Guard
+from qd_middleware.rerank.ordering import Order, changes_the_top
 from qd_middleware.rerank.signals import cosines
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.prediction import predict
@@ -42,8 +43,11 @@ class Router:
         return replace(case, strategies=strategies, forced=named is not None)
 
     async def widen(self, case: Case) -> Case:
-        """Respell and loosen the text."""
-        return await self._run(case, Stage.TEXT, Stage.MATCHING)
+        """Respell and loosen the text. If the search still has no hits, it is left as typed."""
+        widened = await self._run(case, Stage.TEXT, Stage.MATCHING)
+        plan = widened.search.plan
+        doubtful = plan.text and not plan.relaxation and case.search.query_text.conjunctive
+        return case if doubtful and not await widened.matches() else widened
 
     def exits_early(self, case: Case) -> bool:
         """Whether the early prediction is so easy that the hits need not be read."""
@@ -77,9 +81,13 @@ class Router:
 
     async def obstacle(self, case: Case) -> Reason | None:
         """Why this pool cannot be reordered, if it cannot."""
-        texts = [document.text for document in (await case.pool()).documents]
+        documents = (await case.pool()).documents
+        texts = [document.text for document in documents]
         if len(texts) < 2:
             return Reason.FEW_HITS
+        # Boosts act on the new scores too, and could lift another hit past an exact match.
+        if case.search.boosted and any(document.exact for document in documents):
+            return Reason.EXACT_MATCH
         if not any(texts):
             return Reason.NO_TEXT_IN_SOURCE
         return None if case.forced or await case.loader.readable() else Reason.UNREADABLE_TEXT
@@ -114,7 +122,7 @@ def _early_exit_share(case: Case) -> float:
 
 
 async def _order(case: Case) -> Order:
-    return Guard.of(await case.evidence(Need.POOL)).order(case.ranking)
+    return Guard.of(await case.evidence(Need.POOL), await case.pool()).order(case.ranking)
 
 
 async def _weigh(case: Case) -> tuple[str, bool]:

@@ -45,7 +45,7 @@ class Disambiguation:
         if len((await case.evidence(Need.TEXT)).words) > _MOST_WORDS and not case.forced:
             return None
         evidence = await case.evidence(Need.POOL | Need.EMBEDDINGS)
-        proposal = disambiguate(evidence, case.ranking, case.search.text)
+        proposal = disambiguate(evidence, case.ranking, case.search.shown_text)
         if proposal and not case.search.envelope.wants_senses:
             return Proposal(proposal.note, ranking=proposal.ranking)
         return proposal

@@ -6,6 +6,7 @@ from qd_middleware.routing.case import Case
 from qd_middleware.routing.proposal import Proposal
 from qd_middleware.routing.strategy import Stage
 from qd_middleware.strategies.semantic import Semantic
+from qd_middleware.text.words import words
 
 _FEWEST_WORDS = 3
 _WORDS_NOTED = 6
@@ -26,7 +27,10 @@ class Reformulation:
         if not evidence.importance or (warm and not case.forced):
             return None
         signals = reformulation_signals(evidence)
-        ranked = sorted(evidence.importance, key=evidence.importance.__getitem__, reverse=True)
+        shown = words(case.search.shown_text)
+        ranked = sorted(
+            evidence.importance.keys() & shown, key=evidence.importance.__getitem__, reverse=True
+        )
         half = (len(ranked) + 1) // 2
         key, filler = (
             ", ".join(ranked[:half][:_WORDS_NOTED]),

@@ -1,39 +1,20 @@
-"""Letting a search that demands too many of its words do with fewer."""
+"""`relaxation`: letting a search that finds nothing do without its least important words."""
 
-import math
-import time
 from collections.abc import Sequence
-from dataclasses import dataclass
-from statistics import fmean
 
-import numpy as np
 from msgspec.structs import replace
 
-from qd_middleware.dsl.plan import Relaxation
-from qd_middleware.dsl.search import TextSearch
-from qd_middleware.embedding.embedder import unpack
-from qd_middleware.http.offline import checked
+from qd_middleware.dsl.plan import Plan, Relaxation
+from qd_middleware.dsl.syntax import spliced
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.proposal import Proposal
 from qd_middleware.routing.strategy import Stage
-from qd_middleware.strategies.widening import affordable, has_few_hits, protected_words
-from qd_middleware.text.english_words import STOP_WORDS
-from qd_middleware.text.language_detection import readable
-from qd_middleware.text.languages import ENGLISH
+from qd_middleware.strategies.ladder import Ladder, ladder_of
+from qd_middleware.text.importance import Token
+from qd_middleware.text.words import words
 
-_TRIAL_HITS = 20
-_MOST_WEIGHED = 40
-_SHORT_QUERY = 6
-_JUDGED_HITS = 5
 _LIFT = 10
-"""Times the best text score: enough to outlast the usual boosts for recency or popularity."""
-
-
-@dataclass(frozen=True)
-class _Hit:
-    score: float
-    held: frozenset[str]
-    """Which of the weighed words it matches."""
+"""A multiple of the best text score, which outlasts the usual boosts for recency or popularity."""
 
 
 class Relaxing:
@@ -41,101 +22,43 @@ class Relaxing:
     stage = Stage.MATCHING
 
     async def propose(self, case: Case) -> Proposal | None:
-        search = case.search
-        if not search.query_text.conjunctive or not await has_few_hits(case):
+        text, few = case.search.query_text, case.settings.few_hits
+        if not text.conjunctive or (matches := await case.matches()) >= few:
             return None
-        kept = _kept(case)
-        optional = _distinct(
-            [w.text for w in search.query_text.droppable_words if w.text not in kept]
-        )
-        # An identifier or a quoted phrase is reason enough to show a document.
-        anchored = bool(search.query_text.exact_words)
-        if not optional or (
-            len(search.query_text.droppable_words) - len(kept) == 1 and not anchored
-        ):
+        # Fewer words would no longer say what is negated, and would then ask for it.
+        if case.language.has_negation(text.plain) or not (ladder := await ladder_of(case)):
             return None
-
-        widest = Relaxation(minimum=0 if anchored else 1, lift=0, kept=kept)
-        relaxed = search.under(replace(search.plan, relaxation=widest))
-        weighed = optional[: affordable(case, _MOST_WEIGHED)]
-        hits, full = await _trial(case, relaxed, weighed), await case.matches()
-        if len(hits) <= full:
+        # Padding is chosen index-wide, or a facet with few hits would outgrow its count.
+        index = case.searcher.index_wide
+        if few > 1 and 0 < await index.side.total(index.queries.text, few) < few:
+            kept = await ladder.first_rung(index, beyond_matches=True)
+            if kept is not None and (padded := await _proposal(case, ladder, kept, _LIFT)):
+                return padded
+        if matches:
             return None
-        if not (full or anchored or await _sensible(case, relaxed, weighed, hits)):
-            return None
-
-        # Ask for as many words as the best hits have, so that a sort by price is not all noise.
-        fewest = min(len(hit.held) for hit in hits)
-        minimum = max(widest.minimum, min(fewest, math.ceil(len(optional) / 2)))
-        lift = _LIFT * hits[0].score if full else 0.0
-        note = (
-            f"Hits as asked: {full}. Now {minimum} of the {len(optional)} ordinary words will do, "
-            "and full matches come first."
-        )
-        return Proposal(note, relaxation=Relaxation(minimum, lift, kept))
+        kept = await ladder.first_rung(case.searcher.before_post_filter, beyond_matches=False)
+        return None if kept is None else await _proposal(case, ladder, kept, lift=0)
 
 
-def _kept(case: Case) -> tuple[str, ...]:
-    """Protected words; and the numbers of a short query, which are sizes, models and years."""
-    droppable = [word.text for word in case.search.query_text.droppable_words]
-    protected, short = protected_words(case.settings), len(droppable) <= _SHORT_QUERY
-    return tuple(word for word in droppable if word in protected or (short and word.isdigit()))
-
-
-def _distinct(every: Sequence[str]) -> list[str]:
-    return list({ENGLISH.stem(word): word for word in every if word not in STOP_WORDS}.values())
-
-
-async def _trial(case: Case, relaxed: TextSearch, weighed: Sequence[str]) -> list[_Hit]:
-    named = [
-        {"constant_score": {"filter": relaxed.queries.words(word), "boost": 0, "_name": word}}
-        for word in weighed
-    ]
-    query = {"bool": {"must": relaxed.queries.matches, "should": named}}
-    size = max(_TRIAL_HITS, case.settings.few_hits)
-    body = {"query": query, "size": size, "_source": False, "track_total_hits": False}
-    hits = checked(await case.searcher.side.cluster.send(relaxed.envelope.side_request(body)))[
-        "hits"
-    ]["hits"]
-    return [_Hit(h["_score"], frozenset(h.get("matched_queries", ())) & {*weighed}) for h in hits]
-
-
-async def _sensible(
-    case: Case, relaxed: TextSearch, weighed: Sequence[str], hits: Sequence[_Hit]
-) -> bool:
-    """Whether the best partial matches are about the query, or only share stray words with it."""
-    shares = [len(hit.held) / len(weighed) for hit in hits]
-    if max(shares) >= 2 / 3:
-        return True
-    if (cosine := await _best_cosine(case, relaxed)) is not None:
-        return cosine + 0.3 * fmean(shares[:_JUDGED_HITS]) > 0.42
-    size, frequencies = await case.searcher.size(), await case.searcher.frequencies(weighed)
-    rarity = {
-        w: math.log((size + 1) / (n + 0.5)) for w, n in zip(weighed, frequencies, strict=True)
-    }
-    held = sorted((sum(rarity[word] for word in hit.held) for hit in hits), reverse=True)
-    # No document holds much of a long query, however well it answers it.
-    return fmean(held[:_JUDGED_HITS]) / sum(rarity.values()) + 0.13 * math.log(len(weighed)) > 0.58
-
-
-async def _best_cosine(case: Case, relaxed: TextSearch) -> float | None:
-    """None where there is no embedder, or it cannot read these documents."""
-    vectors_ = case.loader.sources.vectors
-    if vectors_ is None or not case.loader.sources.profile.embedder_suits:
+async def _proposal(
+    case: Case, ladder: Ladder, kept: Sequence[Token], lift: int
+) -> Proposal | None:
+    """None if the rung has no hit under the caller's filters."""
+    search = case.search
+    optional = tuple(term.text for term in ladder.optional)
+    relaxation = Relaxation(optional, tuple(token.text for token in kept))
+    matches = search.under(Plan(search.plan.text, relaxation)).queries.matches
+    if (best := await case.searcher.before_post_filter.top_score(matches)) is None:
         return None
-    texts = [
-        t
-        for t in await case.searcher.texts(
-            relaxed.queries.matches, _JUDGED_HITS, (await case.loader.layout()).fields
-        )
-        if t
+    required = [ladder.terms[place] for token in kept for place in token.places]
+    visible = words(search.shown_text)  # A correction that spelling withheld stays withheld.
+    removed = [
+        (term.start, term.end, "")
+        for term in ladder.terms
+        if (term in ladder.optional and term not in required)
+        or not set(words(term.text)) <= set(visible)
     ]
-    if not readable(
-        relaxed.plain_text, texts, case.language if vectors_.embedder.english_only else None
-    ):
-        return None
-    query = await vectors_.query(relaxed.plain_text)
-    deadline = case.budget.deadline
-    halfway = None if deadline is None else (time.monotonic() + deadline) / 2
-    vectors = [vector for vector in await vectors_.documents(texts, halfway) if vector]
-    return float(np.max(unpack(vectors) @ query.vector)) if vectors else None
+    shown = " ".join(spliced(search.text, removed).split())
+    dropped = ", ".join(word for word in visible if word not in words(shown))
+    note = f"Dropped: {dropped}." if dropped else "Matched each word in any of the fields."
+    return Proposal(note, relaxation=replace(relaxation, lift=lift * best), shown=shown)

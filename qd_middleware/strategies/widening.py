@@ -15,14 +15,8 @@ def affordable(case: Case, most: int, clauses_each: int = 1) -> int:
     return max(1, min(most, _CLAUSES // (clauses_each * case.search.queries.clauses_per_word)))
 
 
-async def has_few_hits(case: Case) -> bool:
-    few = case.settings.few_hits
-    # Scores that are already at hand can settle it without a search.
-    return len(case.ranking) < few and await case.matches() < few
-
-
 def protected_words(settings: IndexSettings) -> frozenset[str]:
-    """Those that are never corrected or dropped, in lower case."""
+    """The words that are never corrected or dropped, in lower case."""
     return _split(settings.protected_words)
 
 

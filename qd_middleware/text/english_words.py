@@ -1,5 +1,7 @@
 """Word lists of English."""
 
+import re
+
 from qd_middleware.text.words import word_set
 
 STOP_WORDS = word_set("""
@@ -22,3 +24,38 @@ FILLER = word_set("""
     references regarding related relating report reports seeking show sort tell type types use used
     using various want way ways wish
 """)
+
+PREPOSITIONS = word_set("about against at by for from in into of on over to under with")
+
+UNITS = word_set("""
+    amp amps btu cc cm cu foot feet ft g gal gallon gallons gauge gb gram grams hp in inch inches
+    kg kw l lb lbs liter liters litre litres m mah mb meter meters metre metres mg ml mm oz ounce
+    ounces pack pc pcs piece pk pound pounds psi qt quart sq tb ton tons v volt volts w watt watts
+    yard yards yd
+""")
+
+# An index in a language that has no lists of its own is read with these, so the commonest
+# negations of other languages are here too.
+NEGATING_WORDS = (
+    *("without", "no", "not", "non", "never", "nor", "except", "excluding", "minus", "cannot"),
+    *(
+        "ohne",
+        "kein",
+        "keine",
+        "nicht",
+        "sans",
+        "pas",
+        "sin",
+        "senza",
+        "sem",
+        "zonder",
+        "без",
+        "не",
+    ),
+)
+NEGATION = re.compile(
+    rf"""\b(?:{"|".join(NEGATING_WORDS)}|w/o|free\ (?:of|from))\b | n['’]t\b | (?<!\S)-(?=[^\W\d])
+    | (?P<suffix>(?:free|frei)\b)""",
+    re.VERBOSE,
+)
+NEGATING_PREFIXES = ("un", "non", "in", "im", "dis")

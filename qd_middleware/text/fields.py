@@ -25,7 +25,7 @@ def detect_fields(sources: Iterable[Json]) -> tuple[str, ...]:
     """
     lengths: defaultdict[str, list[int]] = defaultdict(list)
     for source in sources:
-        for path, value in _strings(source, ""):
+        for path, value in strings(source):
             tokens = value[:LONGEST_TEXT].split()
             if count := sum(1 for token in tokens if _LETTERS.search(token)):
                 lengths[path].append(count)
@@ -41,7 +41,7 @@ def document_text(source: Json, fields: Sequence[str]) -> str:
     for field in fields:
         value = source.get(field)
         if not isinstance(value, str):
-            value = " ".join(text for _, text in _strings(source, "", field))
+            value = " ".join(text for _, text in strings(source, "", field))
         if value := value[:LONGEST_TEXT].strip():
             if parts and value.startswith(parts[-1]):
                 parts.pop()
@@ -53,7 +53,7 @@ def document_text(source: Json, fields: Sequence[str]) -> str:
 
 def field_values(source: Json, fields: Sequence[str]) -> Iterator[str]:
     """The strings that these searched fields index. A multi-field indexes its parent's."""
-    return (value for path, value in _strings(source, "") if _indexes(tuple(fields), path))
+    return (value for path, value in strings(source) if _indexes(tuple(fields), path))
 
 
 @lru_cache(maxsize=4096)
@@ -61,14 +61,14 @@ def _indexes(fields: tuple[str, ...], path: str) -> bool:
     return any(fnmatchcase(path, field) or field.startswith(f"{path}.") for field in fields)
 
 
-def _strings(value: object, path: str, under: str = "") -> Iterator[tuple[str, str]]:
+def strings(value: object, path: str = "", under: str = "") -> Iterator[tuple[str, str]]:
     """Each string with its dotted path; with `under`, only those at or below that path."""
     if isinstance(value, str):
         if not under or f"{path}.".startswith(f"{under}."):
             yield path, value
     elif isinstance(value, list):
         for item in value:
-            yield from _strings(item, path, under)
+            yield from strings(item, path, under)
     elif isinstance(value, dict):
         for key, item in value.items():
-            yield from _strings(item, f"{path}.{key}" if path else key, under)
+            yield from strings(item, f"{path}.{key}" if path else key, under)

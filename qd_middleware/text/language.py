@@ -1,13 +1,22 @@
 """What the rescues know about the language of an index."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Protocol
 
 import Stemmer
+from rapidfuzz.distance import OSA
 
 from qd_middleware.text.words import words
+
+_NEGATED_WORDS = 3
+"""How far a negation reaches: "without added cane sugar"."""
+_CLAUSE = re.compile(r"[^.;:!?()]{0,80}")
+_LONGEST_WORD = 40
+_LONG_NEGATION = 6
+"""A negation with this many letters is still taken for one when it has a typo."""
 
 
 class Dictionary(Protocol):
@@ -20,6 +29,9 @@ class Dictionary(Protocol):
 
     def is_common(self, word: str) -> bool:
         """Whether it is a word, and not usually a name."""
+
+    def is_modifier(self, word: str) -> bool:
+        """Whether it is most often an adjective or an adverb."""
 
     def begins_a_word(self, letters: str) -> bool: ...
 
@@ -36,8 +48,15 @@ class Language:
     """The name of its Snowball stemmer."""
     dictionary: Dictionary
     stop_words: frozenset[str]
-    filler: frozenset[str] = frozenset()
+    filler: frozenset[str]
     """Words that, in a long query, are about the asking and not the subject."""
+    prepositions: frozenset[str]
+    """Words that end the noun phrase with which a query begins."""
+    units: frozenset[str]
+    negation: re.Pattern[str]
+    """In lower case. Its group `suffix` matches a negation that follows its word."""
+    negating_words: tuple[str, ...]
+    negating_prefixes: tuple[str, ...]
 
     def content_words(self, text: str) -> list[str]:
         """The words that are not stop words, or all of them if none is left."""
@@ -46,6 +65,31 @@ class Language:
 
     def stem(self, word: str) -> str:
         return _stem(self.name, word)
+
+    def same_words_as(self, text: str) -> Callable[[str], bool]:
+        """A test for whether a value has this text's words and no others, inflections aside."""
+        stems, longest = list(map(self.stem, words(text))), 2 * len(text) + 2
+        return lambda value: len(value) <= longest and list(map(self.stem, words(value))) == stems
+
+    def negated(self, text: str) -> set[str]:
+        """The words that a text negates: "sugar" in "without sugar" and in "sugar-free"."""
+        text, found = text.lower(), set()
+        for cue in self.negation.finditer(text):
+            if cue["suffix"]:
+                found.update(words(text[max(0, cue.start() - _LONGEST_WORD) : cue.start()])[-1:])
+            elif clause := _CLAUSE.match(text, cue.end()):
+                content = [word for word in words(clause[0]) if word not in self.stop_words]
+                found.update(content[:_NEGATED_WORDS])
+        return found
+
+    def has_negation(self, text: str) -> bool:
+        long = [each for each in self.negating_words if len(each) >= _LONG_NEGATION]
+        mistyped = (OSA.distance(word, each) <= 1 for word in words(text) for each in long)
+        return bool(self.negated(text)) or any(mistyped)
+
+    def negates(self, word: str, other: str) -> bool:
+        """True of "unsweetened" and "sweetened"."""
+        return any(word == prefix + other for prefix in self.negating_prefixes)
 
 
 @lru_cache(maxsize=100_000)

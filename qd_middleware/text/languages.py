@@ -13,6 +13,9 @@ class _EnglishDictionary:
     neighbours = staticmethod(typos.dictionary_neighbours)
     typo_cost = staticmethod(typos.typo_cost)
 
+    def is_modifier(self, word: str) -> bool:
+        return wordnet.commonest_part_of_speech(word) in ("a", "r")
+
     def is_common(self, word: str) -> bool:
         # Typos often happen to spell one of WordNet's many names of places and people.
         return word in english_words.STOP_WORDS or (
@@ -20,6 +23,16 @@ class _EnglishDictionary:
         )
 
 
-ENGLISH = Language("english", _EnglishDictionary(), english_words.STOP_WORDS, english_words.FILLER)
+ENGLISH = Language(
+    "english",
+    _EnglishDictionary(),
+    english_words.STOP_WORDS,
+    english_words.FILLER,
+    english_words.PREPOSITIONS,
+    english_words.UNITS,
+    english_words.NEGATION,
+    english_words.NEGATING_WORDS,
+    english_words.NEGATING_PREFIXES,
+)
 
 LANGUAGES = {language.name: language for language in (ENGLISH,)}

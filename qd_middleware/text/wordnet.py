@@ -88,6 +88,10 @@ def parts_of_speech(base: str) -> set[str]:
     return {key[0] for key in _row("senses", base)}
 
 
+def commonest_part_of_speech(word: str) -> str | None:
+    return next((key[0] for key in _synsets(word)), None)
+
+
 def as_name(word: str) -> str | None:
     """How the word is written if it is usually a name, such as "Poland" or "NATO"."""
     return _table("names").get(word.lower())

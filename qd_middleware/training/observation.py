@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from qd_middleware.predictors.evidence import Floats, Need
 from qd_middleware.rerank.gain import PROSPECTS, prospects
-from qd_middleware.rerank.ordering import Guard, Order
+from qd_middleware.rerank.guard import Guard
+from qd_middleware.rerank.ordering import Order
 from qd_middleware.rerank.signals import Signals, combine, cosines
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.router import Router
@@ -56,6 +57,6 @@ async def observe(case: Case, router: Router, predictors: Collection[str]) -> Ob
         signals,
         next(reversed(list(ranked.signals)), None),
         ranked.adjustment,
-        Guard.of(evidence),
+        Guard.of(evidence, await case.pool()),
         cosines(evidence.embeddings) if evidence.embeddings else None,
     )

@@ -41,6 +41,7 @@ class Reason(StrEnum):
     OWN_RESCORE = auto()
     OWN_SCORING = auto()
     FEW_HITS = auto()
+    EXACT_MATCH = auto()
     NO_TEXT_IN_SOURCE = auto()
     UNREADABLE_TEXT = auto()
     DOCUMENTS_TOO_LARGE = auto()

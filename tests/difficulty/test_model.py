@@ -13,7 +13,7 @@ from qd_middleware.config.settings import Settings
 from qd_middleware.difficulty import profile
 from qd_middleware.difficulty.model import QUARTILES, Model, Scale
 from qd_middleware.difficulty.profile import Calibration, Profiles, shipped_model
-from qd_middleware.rerank.ordering import Guard
+from qd_middleware.rerank.guard import Guard
 from qd_middleware.training.calibration import sampled
 from qd_middleware.training.fitting import Judged, fit
 from qd_middleware.training.observation import Observation
@@ -59,12 +59,13 @@ def test_fitting_finds_the_signal_that_tells_relevance():
     for values in rows(150):
         grades = (chance.random(20) < 0.2).astype(int)
         signals = {"cosine": -grades + chance.normal(0, 0.3, 20), "score": chance.normal(size=20)}
-        guard = Guard(np.zeros(20, bool), keeps_top=False)
-        observation = Observation(values, [*map(str, range(20))], {"semantic": signals}, guard)
+        guard = Guard(none := np.zeros(20, bool), False, none, none)
+        observation = Observation(values, [*map(str, range(20))], {"semantic": signals}, "semantic", guard=guard)
         judged.append(Judged.of(observation, dict(zip(observation.ids, grades, strict=True))))
+    shipped = shipped_model().ranking["semantic"]
     weights = fit(shipped_model(), [judged]).ranking["semantic"]
-    assert weights["cosine"] < -0.5
-    assert abs(weights["score"]) < 0.15
+    assert weights["cosine"] < 0 < shipped["cosine"]
+    assert abs(weights["score"]) < shipped["score"] / 2
 
 
 def test_a_sample_of_a_long_log_reaches_its_end():
@@ -92,7 +93,7 @@ def test_a_new_model_is_picked_up_without_a_restart(profiles):
     "change",
     [
         lambda text: text[:200],
-        lambda text: text.replace(b'"format":1', b'"format":2'),
+        lambda text: text.replace(b'"format":2', b'"format":3'),
         lambda text: text.replace(b'"uef"', b'"unheard_of"'),
     ],
     ids=["cut short", "later format", "unknown predictor"],

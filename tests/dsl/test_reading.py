@@ -72,7 +72,7 @@ def test_other_paths_are_not_searches(target):
         (within(filter=match("fan")), "no_text"),
         ({"query": {"query_string": {"query": "status:open -fan"}}}, "no_text"),
         (within(match("desk fan"), match("water heater", "title")), "unclear_text"),
-        (within(match("fan", "item"), match("Acme Holdings", "client")), "unclear_text"),
+        (within(match("fan", "assignee"), match("Acme Holdings", "client")), "no_text"),
         ({"query": match("fan " * 1025)}, "text_too_long"),
         (within(*[match("fan")] * 129), "too_many_clauses"),
         ({**FAN, "size": -1}, "malformed"),
@@ -233,7 +233,7 @@ def test_no_body_breaks_the_reader(outer, inner, facet, sort):
     query = {"bool": {**outer, "must": {"multi_match": {**inner, "query": "desk fna 2a"}}}}
     search = reading({"query": query, "post_filter": facet, "sort": sort})
     if not isinstance(search, Abstention):
-        search = search.under(Plan("desk fan 2a", Relaxation(1, 5), (Pin("shop", "1", 2),)))
+        search = search.under(Plan("desk fan 2a", Relaxation(("desk", "fan"), ("fan",), 5), (Pin("shop", "1", 2),)))
         facts = [search.weight, search.unranked, search.queries.probe, search.queries.words("fan")]
         assert search.envelope.side_request({"facts": [*facts, search.queries.filter]}).body
         assert b"desk fan" in search.request().body

@@ -10,8 +10,8 @@ HARD = "trouble falling asleep at night"
 
 def test_the_public_names():
     assert [getattr(qd_middleware, name).__name__ for name in qd_middleware.__all__] == [
-        *("Case", "Decision", "Middleware", "Proposal", "QdError", "Result", "Stage", "Strategy"),
-        *("analyze", "register_strategy"),
+        *("Case", "Decision", "Evidence", "Middleware", "Need", "Proposal", "QdError", "Result"),
+        *("Stage", "Strategy", "analyze", "predictor", "register_predictor", "register_strategy"),
     ]
 
 

@@ -13,6 +13,7 @@ from tests.promises.shop import TEXT, match, reviews, shapes, term
 from tests.promises.trees import conditions, queries, with_any_text
 
 FACETS = {"aggs": {"kinds": {"terms": {"field": "category"}}}, "size": 100}
+WORDS = ("quiet", "desk", "fan")
 pinned_scores = st.dictionaries(st.integers(0, 59), st.floats(0.5, 20), min_size=1, max_size=20)
 
 
@@ -62,10 +63,10 @@ def test_the_filter_query_is_all_that_another_text_could_show(direct, shop, quer
     assert sorted(direct.send({"query": visible, "size": 100}).ids) == sorted(most.ids)
 
 
-@given(query=queries("quiet dsek fan", operators=("and", "or")), minimum=st.integers(1, 3))
-def test_widening_loses_no_hit_and_adds_no_excluded_one(direct, planned, query, minimum):
+@given(query=queries("quiet dsek fan", operators=("and", "or")), required=st.sets(st.sampled_from(WORDS)))
+def test_widening_loses_no_hit_and_adds_no_excluded_one(direct, planned, query, required):
     body = {"query": query, "size": 100}
-    after = planned(body, Plan("quiet desk fan", Relaxation(minimum, lift=50)))
+    after = planned(body, Plan("quiet desk fan", Relaxation(WORDS, tuple(required), lift=50)))
     most = direct.send({"query": with_any_text(query), "size": 100})
     assert set(direct.send(body).ids) <= set(after.ids) <= set(most.ids)
 
@@ -98,7 +99,7 @@ def test_a_correction_keeps_documents_that_hold_the_word_as_typed(planned):
 
 @pytest.mark.parametrize("shape", shapes(""))
 def test_the_engine_accepts_every_part_of_a_plan_at_once(planned, shop, shape):
-    plan = Plan("quiet desk fan", Relaxation(1, lift=1000), reversing(shop).pins)
+    plan = Plan("quiet desk fan", Relaxation(WORDS, ("fan",), lift=1000), reversing(shop).pins)
     hits = planned(shapes("quiet dsek fan", "and")[shape], plan).json["hits"]
     assert hits["total"]["value"] > 5
     assert hits["hits"][0]["_id"] in ("d12", "d13", "d14")  # The full matches.

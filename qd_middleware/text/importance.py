@@ -1,0 +1,65 @@
+"""The part that each word plays in a query, so that loosening drops the least important first."""
+
+import enum
+import re
+from collections.abc import Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from qd_middleware.text.language import Language
+from qd_middleware.text.words import words
+
+_NUMBER = re.compile(r"(\d[\d.,/]*(?:[x×][\d.,/]+)*)-?([^\W\d_]*)\.?", re.IGNORECASE)
+_LONGEST_NOUN_PHRASE = 6
+"""A longer query is a sentence, which no one word is the subject of."""
+
+
+class Kind(enum.Enum):
+    SIZE = enum.auto()
+    """A number with its unit."""
+    NUMBER = enum.auto()
+    """A number without one: a size, or else a model or a version."""
+    MODIFIER = enum.auto()
+    """An adjective, an adverb or filler."""
+    NOUN = enum.auto()
+    """Any other word, whether or not the dictionary has it."""
+    HEAD = enum.auto()
+    """The noun that a short query asks for: "heater" in "gas water heater for camping"."""
+
+
+class Token(msgspec.Struct, frozen=True):
+    text: str
+    kind: Kind
+    places: range
+    """The terms that it is made of."""
+
+
+def tokens(terms: Sequence[str], language: Language) -> list[Token]:
+    """The parts of a query, given what stands between its spaces. Stop words are left out."""
+    found: list[Token] = []
+    phrase_end = None
+    for place, term in enumerate(terms):
+        if found and place in found[-1].places:
+            continue
+        kind, following = _kind_of(term, language), terms[place + 1 : place + 2]
+        if kind is Kind.NUMBER and following and following[0].lower().rstrip(".") in language.units:
+            found.append(Token(f"{term} {following[0]}", Kind.SIZE, range(place, place + 2)))
+        elif kind:
+            found.append(Token(term, kind, range(place, place + 1)))
+        elif found and phrase_end is None and term.lower() in language.prepositions:
+            phrase_end = len(found)
+    nouns = [n for n, token in enumerate(found[:phrase_end]) if token.kind is Kind.NOUN]
+    if nouns and len(found) <= _LONGEST_NOUN_PHRASE:
+        found[nouns[-1]] = replace(found[nouns[-1]], kind=Kind.HEAD)
+    return found
+
+
+def _kind_of(term: str, language: Language) -> Kind | None:
+    parts, number = words(term), _NUMBER.fullmatch(term)
+    if language.stop_words.issuperset(parts):
+        return None
+    if number and (not number[2] or number[2].lower() in language.units):
+        return Kind.SIZE if number[2] else Kind.NUMBER
+    modifies = parts[-1] in language.filler or language.dictionary.is_modifier(parts[-1])
+    return Kind.MODIFIER if modifies else Kind.NOUN
