@@ -21,7 +21,7 @@ from typer.main import get_command
 from benchmarks.serving import serving
 from qd_middleware.cli.main import build
 from qd_middleware.config.settings import EmbedderSettings, read_settings
-from qd_middleware.strategies.registry import strategies_for
+from qd_middleware.strategies.registry import open_plugins
 
 ROOT = Path(__file__).parents[1]
 CONFIG = ROOT / "es_plugin_config"
@@ -45,10 +45,11 @@ def test_the_list_names_every_file():
 
 
 @pytest.mark.parametrize("path", sorted(CONFIG.glob("*/*.toml")), ids=lambda path: path.name)
-def test_each_settings_file_loads(path):
+async def test_each_settings_file_loads(path):
     settings = read_settings(path)
     named = {name for index in settings.index.values() for name in index.strategies}
-    assert named and named <= set(strategies_for(settings))
+    async with open_plugins(settings) as plugins:
+        assert named and named <= set(plugins.strategies)
 
 
 def test_the_index_template_applies(cluster, index_name):

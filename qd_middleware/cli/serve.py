@@ -44,11 +44,13 @@ def serve(
     state: State = None,
 ) -> None:
     """Run the proxy: relay every request, and rescue hard searches on the named indices."""
+    import asyncio
     import logging
 
     from msgspec.structs import replace
 
     from qd_middleware.proxy.listeners import Listeners
+    from qd_middleware.proxy.preflight import describe_search_fields
     from qd_middleware.proxy.supervisor import supervise
     from qd_middleware.util.errors import QdError
 
@@ -68,11 +70,15 @@ def serve(
     settings = replace(settings, proxy=replace(settings.proxy, **given))
 
     def announce(listeners: Listeners) -> None:
+        fields = "".join(
+            f"\nSearch fields of {name}: {asyncio.run(describe_search_fields(settings, name))}"
+            for name in settings.index
+        )
         print(
             f"Proxy:   {listeners.proxy_url}\n"
             f"Admin:   {listeners.admin_url}\n"
             f"Cluster: {', '.join(settings.upstream.urls)}\n"
-            f"Indices: {', '.join(settings.index)}",
+            f"Indices: {', '.join(settings.index)}{fields}",
             flush=True,
         )
 

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from statistics import median
 from typing import Literal
+from urllib.parse import quote
 
 import msgspec
 from msgspec.structs import replace
@@ -11,13 +12,13 @@ from qd_middleware.cluster.side_requests import SideRequests
 from qd_middleware.config.settings import IndexSettings
 from qd_middleware.dsl.replies import SideResult
 from qd_middleware.dsl.search_fields import detect_search_fields
+from qd_middleware.http.messages import Headers, Request, Transport
+from qd_middleware.http.offline import checked
+from qd_middleware.text.fields import detect_fields, document_text
 from qd_middleware.text.languages import LANGUAGES
 from qd_middleware.util.errors import GiveUp
-from qd_middleware.util.reasons import Reason
-from qd_middleware.http.messages import Transport
-from qd_middleware.http.offline import checked, search_request
-from qd_middleware.text.fields import detect_fields, document_text
 from qd_middleware.util.json_types import Json
+from qd_middleware.util.reasons import Reason
 from qd_middleware.util.ttl_cache import TTLCache
 
 Search = Callable[[Json], Awaitable[SideResult]]
@@ -61,7 +62,9 @@ class Layouts:
                 self._sampled.put(key, layout)
         return layout
 
-    async def require_lexical(self, side: SideRequests, layout: Layout, fields: Sequence[str]) -> None:
+    async def require_lexical(
+        self, side: SideRequests, layout: Layout, fields: Sequence[str]
+    ) -> None:
         """Give up unless the search is known to match words in these fields."""
         known = layout.search_fields if layout.lexical else ()
         unknown = tuple(name for name in fields if "*" not in name and name not in known)
@@ -71,11 +74,15 @@ class Layouts:
             self._lexical.put(key, True)
 
 
-async def survey(transport: Transport, index: str, settings: IndexSettings) -> Layout:
-    """The layout under the environment's credentials. Raises `QdError` with the cause."""
+async def survey(
+    transport: Transport, index: str, settings: IndexSettings, credentials: Headers
+) -> Layout:
+    """The layout as these credentials see it. Raises `QdError` with the cause."""
 
     async def search(body: Json) -> SideResult:
-        reply = await transport.send(search_request(index, body))
+        headers = (("Content-Type", "application/json"), *credentials)
+        target = f"/{quote(index, safe='*,:')}/_search"
+        reply = await transport.send(Request("POST", target, headers, msgspec.json.encode(body)))
         return msgspec.convert(checked(reply), SideResult)
 
     layout = await _survey(search, settings, ())

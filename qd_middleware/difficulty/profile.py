@@ -94,6 +94,9 @@ class Profiles:
             self._loaded.put(index, (time.monotonic(), found, profile))
         return profile
 
+    def layout(self, index: str) -> Layout | None:
+        return _read(self._find(index, Layout), Layout, "warm")
+
     def _find(self, index: str, kind: type[Stored]) -> tuple[Path, float] | None:
         for name in dict.fromkeys((index, self._settings.entry_for(index) or index)):
             try:

@@ -11,6 +11,7 @@ from qd_middleware.dsl import msearch
 from qd_middleware.dsl.abstention import Unreadable
 from qd_middleware.dsl.target import parse_target
 from qd_middleware.http.messages import Reply, Request, Transport
+from qd_middleware.http.offline import credentials
 from qd_middleware.pipeline.cascade import Cascade
 from qd_middleware.pipeline.reading import Reader
 from qd_middleware.routing.case import Case
@@ -80,7 +81,7 @@ class Pipeline:
 
     async def fields(self, index: str) -> tuple[str, ...]:
         """The index's text fields. Its layout is saved, so that the proxy reads the same ones."""
-        layout = await survey(self.transport, index, self._settings_of(index))
+        layout = await survey(self.transport, index, self._settings_of(index), credentials())
         self.profiles.save(index, layout)
         return layout.fields
 

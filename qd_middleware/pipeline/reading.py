@@ -17,9 +17,8 @@ from qd_middleware.difficulty.profile import Profiles
 from qd_middleware.dsl.abstention import Abstention, Unreadable
 from qd_middleware.dsl.envelope import open_envelope
 from qd_middleware.dsl.reader import find_text, needs_a_sample
-from qd_middleware.dsl.search_fields import SearchFields
-from qd_middleware.util.errors import GiveUp
 from qd_middleware.dsl.search import TextSearch
+from qd_middleware.dsl.search_fields import SearchFields
 from qd_middleware.dsl.target import parse_target
 from qd_middleware.embedding.vectors import Vectors
 from qd_middleware.http.messages import Request, header
@@ -30,6 +29,7 @@ from qd_middleware.routing.evidence_loader import EvidenceLoader, Sources
 from qd_middleware.routing.strategy import MODES
 from qd_middleware.strategies.registry import Plugins
 from qd_middleware.text.words import words
+from qd_middleware.util.errors import GiveUp
 from qd_middleware.util.reasons import Reason
 from qd_middleware.util.ttl_cache import TTLCache
 
@@ -127,7 +127,11 @@ async def _search_in(sources: Sources, mode: str) -> TextSearch:
     try:
         return find_text(side.envelope, SearchFields(saved.search_fields if saved else ()))
     except Unreadable as unreadable:
-        if unreadable.reason is not Reason.NO_TEXT or mode == "off" or not needs_a_sample(side.envelope):
+        if (
+            unreadable.reason is not Reason.NO_TEXT
+            or mode == "off"
+            or not needs_a_sample(side.envelope)
+        ):
             raise
     try:
         async with side.budget.start(settings.deadline_ms / 1000):

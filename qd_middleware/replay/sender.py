@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from qd_middleware.cluster.template import Template, choose_template
-from qd_middleware.dsl.plan import Plan
 from qd_middleware.evaluation.lookup import Lookup, complete_hits
 from qd_middleware.http.messages import Reply, Request, Transport
 from qd_middleware.http.offline import BUSY, checked, search_request

@@ -1,8 +1,7 @@
 """The rungs by which a text is loosened: the subsets of its words, heaviest first.
 
 Their order depends only on the text and on index-wide statistics. A search stops at the first
-rung with hits. A facet whose count is above zero has hits on that rung and on none before it, so
-its click stops there too.
+rung with hits.
 """
 
 import math
@@ -134,9 +133,7 @@ async def _model_numbers(case: Case, every: Sequence[Token]) -> set[Token]:
     numbers = [n for n, token in enumerate(every) if token.kind is Kind.NUMBER]
     for n in numbers if len(every) > 1 else ():
         owner = every[n - 1 if n else 1]
-        is_model = (
-            sum(map(str.isdigit, every[n].text)) >= _MODEL_DIGITS and "/" not in every[n].text
-        )
+        is_model = every[n].text.isdigit() and len(every[n].text) >= _MODEL_DIGITS
         if not (is_model or len(numbers) > _MOST_NUMBERS):
             fields = (await case.loader.layout()).fields
             texts = await searcher.texts(searcher.queries.words(owner.text), _NUMBER_SAMPLE, fields)

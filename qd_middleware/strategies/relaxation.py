@@ -26,18 +26,16 @@ class Relaxing:
         if not text.conjunctive or (matches := await case.matches()) >= few:
             return None
         # Fewer words would no longer say what is negated, and would then ask for it.
-        if case.language.has_negation(text.plain) or not (ladder := await ladder_of(case)):
+        if case.language.has_negation(text.plain):
             return None
-        # Padding is chosen index-wide, or a facet with few hits would outgrow its count.
-        index = case.searcher.index_wide
-        if few > 1 and 0 < await index.side.total(index.queries.text, few) < few:
-            kept = await ladder.first_rung(index, beyond_matches=True)
-            if kept is not None and (padded := await _proposal(case, ladder, kept, _LIFT)):
-                return padded
-        if matches:
+        # Loosening is chosen index-wide, so that a facet returns what it counted. A search that
+        # only its filters have emptied stays empty.
+        if case.search.queries.filters:
+            matches = await case.searcher.side.total(case.searcher.index_wide.queries.text, few)
+        if matches >= few or not (ladder := await ladder_of(case)):
             return None
-        kept = await ladder.first_rung(case.searcher.before_post_filter, beyond_matches=False)
-        return None if kept is None else await _proposal(case, ladder, kept, lift=0)
+        kept = await ladder.first_rung(case.searcher.index_wide, beyond_matches=bool(matches))
+        return None if kept is None else await _proposal(case, ladder, kept, _LIFT * bool(matches))
 
 
 async def _proposal(

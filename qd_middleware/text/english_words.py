@@ -25,8 +25,6 @@ FILLER = word_set("""
     using various want way ways wish
 """)
 
-PREPOSITIONS = word_set("about against at by for from in into of on over to under with")
-
 UNITS = word_set("""
     amp amps btu cc cm cu foot feet ft g gal gallon gallons gauge gb gram grams hp in inch inches
     kg kw l lb lbs liter liters litre litres m mah mb meter meters metre metres mg ml mm oz ounce
@@ -35,7 +33,11 @@ UNITS = word_set("""
 """)
 
 # An index in a language that has no lists of its own is read with these, so the commonest
-# negations of other languages are here too.
+# prepositions and negations of other languages are here too.
+PREPOSITIONS = word_set("""
+    about against at by for from in into of on over to under with
+    avec con für mit para pour voor для
+""")
 NEGATING_WORDS = (
     *("without", "no", "not", "non", "never", "nor", "except", "excluding", "minus", "cannot"),
     *(

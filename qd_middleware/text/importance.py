@@ -43,12 +43,16 @@ def tokens(terms: Sequence[str], language: Language) -> list[Token]:
         if found and place in found[-1].places:
             continue
         kind, following = _kind_of(term, language), terms[place + 1 : place + 2]
-        if kind is Kind.NUMBER and following and following[0].lower().rstrip(".") in language.units:
+        if not (kind or following) and words(term) and len(terms) <= _LONGEST_NOUN_PHRASE:
+            kind = Kind.NOUN  # At the end, as in "garbage can", it is no stop word.
+        if found and following and term.lower() in language.prepositions:
+            phrase_end = phrase_end or len(found)
+        elif (
+            kind is Kind.NUMBER and following and following[0].lower().rstrip(".") in language.units
+        ):
             found.append(Token(f"{term} {following[0]}", Kind.SIZE, range(place, place + 2)))
         elif kind:
             found.append(Token(term, kind, range(place, place + 1)))
-        elif found and phrase_end is None and term.lower() in language.prepositions:
-            phrase_end = len(found)
     nouns = [n for n, token in enumerate(found[:phrase_end]) if token.kind is Kind.NOUN]
     if nouns and len(found) <= _LONGEST_NOUN_PHRASE:
         found[nouns[-1]] = replace(found[nouns[-1]], kind=Kind.HEAD)

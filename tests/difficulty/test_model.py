@@ -60,7 +60,9 @@ def test_fitting_finds_the_signal_that_tells_relevance():
         grades = (chance.random(20) < 0.2).astype(int)
         signals = {"cosine": -grades + chance.normal(0, 0.3, 20), "score": chance.normal(size=20)}
         guard = Guard(none := np.zeros(20, bool), False, none, none)
-        observation = Observation(values, [*map(str, range(20))], {"semantic": signals}, "semantic", guard=guard)
+        observation = Observation(
+            values, [*map(str, range(20))], {"semantic": signals}, "semantic", guard=guard
+        )
         judged.append(Judged.of(observation, dict(zip(observation.ids, grades, strict=True))))
     shipped = shipped_model().ranking["semantic"]
     weights = fit(shipped_model(), [judged]).ranking["semantic"]

@@ -233,7 +233,9 @@ def test_no_body_breaks_the_reader(outer, inner, facet, sort):
     query = {"bool": {**outer, "must": {"multi_match": {**inner, "query": "desk fna 2a"}}}}
     search = reading({"query": query, "post_filter": facet, "sort": sort})
     if not isinstance(search, Abstention):
-        search = search.under(Plan("desk fan 2a", Relaxation(("desk", "fan"), ("fan",), 5), (Pin("shop", "1", 2),)))
+        search = search.under(
+            Plan("desk fan 2a", Relaxation(("desk", "fan"), ("fan",), 5), (Pin("shop", "1", 2),))
+        )
         facts = [search.weight, search.unranked, search.queries.probe, search.queries.words("fan")]
         assert search.envelope.side_request({"facts": [*facts, search.queries.filter]}).body
         assert b"desk fan" in search.request().body

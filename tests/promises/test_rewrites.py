@@ -63,7 +63,10 @@ def test_the_filter_query_is_all_that_another_text_could_show(direct, shop, quer
     assert sorted(direct.send({"query": visible, "size": 100}).ids) == sorted(most.ids)
 
 
-@given(query=queries("quiet dsek fan", operators=("and", "or")), required=st.sets(st.sampled_from(WORDS)))
+@given(
+    query=queries("quiet dsek fan", operators=("and", "or")),
+    required=st.sets(st.sampled_from(WORDS)),
+)
 def test_widening_loses_no_hit_and_adds_no_excluded_one(direct, planned, query, required):
     body = {"query": query, "size": 100}
     after = planned(body, Plan("quiet desk fan", Relaxation(WORDS, tuple(required), lift=50)))

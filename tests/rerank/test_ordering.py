@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from qd_middleware.candidates.source import Document, Pool
 from qd_middleware.predictors.evidence import Evidence
-from qd_middleware.rerank.ordering import pins
 from qd_middleware.rerank.guard import Guard
+from qd_middleware.rerank.ordering import pins
 from qd_middleware.rerank.signals import expansion_signals, proximity
 from qd_middleware.text.languages import ENGLISH
 from qd_middleware.text.terms import Terms
@@ -78,7 +78,9 @@ def test_an_exact_match_never_falls(scores):
     assert (order[0], order.index(3) <= 3) == (0, True)
 
 
-@pytest.mark.parametrize("query", ["biscuits without sugar", "sugar-free biscuits", "biscuits no sugar"])
+@pytest.mark.parametrize(
+    "query", ["biscuits without sugar", "sugar-free biscuits", "biscuits no sugar"]
+)
 @given(scores=st.permutations(range(5)))
 def test_what_the_query_negates_never_rises(query, scores):
     texts = ["oat biscuits", "biscuits, no added sugar", "sugar biscuits", "rye biscuits", "sugars"]
