@@ -32,6 +32,8 @@ class Pool:
     """The number of matching documents, counted up to 100."""
     unique_ids: bool = False
     """True if no other document that the search reaches can have one of these ids."""
+    too_large: bool = False
+    """True if the documents come without their text, because there is too much of it."""
 
 
 class CandidateSource(Protocol):

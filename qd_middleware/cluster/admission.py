@@ -48,14 +48,14 @@ class Budget:
 
     def __init__(self, admission: Admission | None) -> None:
         self._admission = admission
-        self._sheddable = True
+        self._sheddable, self._retries = True, 0
         self.deadline: float | None = None
         """A time by `time.monotonic`."""
         self.searches = 0
 
-    def start(self, seconds: float, *, sheddable: bool = True) -> asyncio.Timeout:
+    def start(self, seconds: float, *, sheddable: bool = True, retries: int = 0) -> asyncio.Timeout:
         """The deadline, as a context manager. Call `finish` afterwards."""
-        self._sheddable = sheddable
+        self._sheddable, self._retries = sheddable, retries
         self.deadline = time.monotonic() + seconds if self._admission else None
         return asyncio.timeout(seconds if self._admission else None)
 
@@ -63,6 +63,10 @@ class Budget:
         if self._admission and self.searches >= _MOST_SEARCHES:
             raise GiveUp(Reason.REQUEST_BUDGET)
         self.searches += 1
+
+    def take_retry(self) -> bool:
+        self._retries -= 1
+        return self._retries >= 0
 
     def admit(self) -> None:
         """Take a place among the rescues in progress. Call it before any costly work."""

@@ -107,9 +107,9 @@ async def _survey(search: Search, settings: IndexSettings, saved: Sequence[str])
     if not (fields and sources):
         return layout
     kept = {field.partition(".")[0] for field in fields} | set(fields)
-    text = _median_size([{k: v for k, v in each.items() if k in kept} for each in sources])
-    return replace(layout, text_bytes=text, other_bytes=_median_size(sources) - text)
+    text = median_size([{k: v for k, v in each.items() if k in kept} for each in sources])
+    return replace(layout, text_bytes=text, other_bytes=median_size(sources) - text)
 
 
-def _median_size(sources: Sequence[Json]) -> int:
+def median_size(sources: Sequence[Json]) -> int:
     return int(median(len(msgspec.json.encode(source)) for source in sources))

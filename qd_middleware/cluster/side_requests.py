@@ -10,6 +10,8 @@ from qd_middleware.util.errors import ClusterUnreachable, GiveUp
 from qd_middleware.util.json_types import Json
 from qd_middleware.util.reasons import Reason
 
+_WORTH_A_RETRY = (Reason.PROBE_REFUSED, Reason.PARTIAL_RESULTS, Reason.CLUSTER_UNREACHABLE)
+
 
 @dataclass(frozen=True, slots=True)
 class SideRequests:
@@ -19,6 +21,14 @@ class SideRequests:
 
     async def search(self, body: Json) -> SideResult:
         """Raises `GiveUp` rather than return a partial or failed result."""
+        try:
+            return await self._search(body)
+        except GiveUp as error:
+            if not (error.reason in _WORTH_A_RETRY and self.budget.take_retry()):
+                raise
+        return await self._search(body)
+
+    async def _search(self, body: Json) -> SideResult:
         if self.cluster.paused:
             raise GiveUp(Reason.CLUSTER_BUSY)
         self.budget.count_search()

@@ -28,7 +28,6 @@ from qd_middleware.util.reasons import Reason
 _log = logging.getLogger(__name__)
 
 _LATER_PAGE_DEADLINES = 10
-"""A later page may take this many deadlines, because falling back would repeat hits."""
 
 
 @dataclass(frozen=True)
@@ -89,13 +88,8 @@ class Cascade:
         """Each stage replaces the case when it succeeds, so a fault leaves the last good one."""
         search, reason = case.search, None
         follows = first_page if search.envelope.later_page else None
-        # A rescue has to run the search once more, so that time comes off the deadline.
-        ms = max(case.settings.deadline_ms - original_ms, case.settings.deadline_ms / 2)
-        seconds = ms / 1000 * (_LATER_PAGE_DEADLINES if follows else 1)
         try:
-            async with case.budget.start(
-                seconds, sheddable=not (follows or first_page is FirstPage.DECIDED)
-            ):
+            async with _start_budget(case, original_ms, first_page):
                 if original:
                     first_pass = FirstPass.of(search, original)
                     case = replace(
@@ -153,6 +147,15 @@ class Cascade:
         with suppress(Exception):  # The same fault will come up in `_rescue`, which fails open.
             self.router.prepare(case)
         return await cache.first_page()
+
+
+def _start_budget(case: Case, original_ms: float, first_page: FirstPage | None) -> asyncio.Timeout:
+    """A search that has a walk under way tries harder, because falling back would repeat hits."""
+    # A rescue has to run the search once more, so that time comes off the deadline.
+    seconds = max(case.settings.deadline_ms - original_ms, case.settings.deadline_ms / 2) / 1000
+    if first_page and case.search.envelope.later_page:
+        return case.budget.start(seconds * _LATER_PAGE_DEADLINES, sheddable=False, retries=1)
+    return case.budget.start(seconds, sheddable=first_page is not FirstPage.DECIDED)
 
 
 async def _reaches_this_page(case: Case) -> bool:

@@ -9,6 +9,8 @@ import numpy as np
 
 from qd_middleware.cache.factory import open_store
 from qd_middleware.cache.store import MemoryStore, Store
+from qd_middleware.candidates.probe import Probe
+from qd_middleware.candidates.source import CandidateSource
 from qd_middleware.cluster.connection import Cluster
 from qd_middleware.config.settings import Settings
 from qd_middleware.difficulty.model import Model
@@ -37,6 +39,7 @@ async def open_pipeline(
     *,
     offline: bool = False,
     private: bool = False,
+    candidates: CandidateSource | None = None,
 ) -> AsyncIterator[Pipeline]:
     """An `offline` pipeline has no deadline, sheds nothing and remembers no decision.
 
@@ -62,7 +65,9 @@ async def open_pipeline(
                 await _warm_up(profile.language, store, vectors)
         decisions = None if offline else MemoryStore() if private else store
         cluster = Cluster(transport, pauses=not offline)
-        reader = Reader(settings, cluster, profiles, plugins, vectors, decisions)
+        reader = Reader(
+            settings, cluster, profiles, plugins, vectors, decisions, candidates or Probe()
+        )
         yield Pipeline(reader, transport, notices)
 
 

@@ -6,7 +6,6 @@ import msgspec
 import xxhash
 
 from qd_middleware.cache.store import MemoryStore, Store
-from qd_middleware.candidates.probe import Probe
 from qd_middleware.candidates.source import CandidateSource
 from qd_middleware.cluster.admission import Budget
 from qd_middleware.cluster.connection import Cluster
@@ -47,7 +46,7 @@ class Reader:
     vectors: Vectors | None
     store: Store | None
     """None offline, where nothing is remembered and a search has no budget."""
-    candidates: CandidateSource = dataclasses.field(default_factory=Probe)
+    candidates: CandidateSource
 
     def __post_init__(self) -> None:
         settings = self.settings

@@ -81,15 +81,15 @@ class Router:
 
     async def obstacle(self, case: Case) -> Reason | None:
         """Why this pool cannot be reordered, if it cannot."""
-        documents = (await case.pool()).documents
-        texts = [document.text for document in documents]
+        pool = await case.pool()
+        texts = [document.text for document in pool.documents]
         if len(texts) < 2:
             return Reason.FEW_HITS
         # Boosts act on the new scores too, and could lift another hit past an exact match.
-        if case.search.boosted and any(document.exact for document in documents):
+        if case.search.boosted and any(document.exact for document in pool.documents):
             return Reason.EXACT_MATCH
         if not any(texts):
-            return Reason.NO_TEXT_IN_SOURCE
+            return Reason.DOCUMENTS_TOO_LARGE if pool.too_large else Reason.NO_TEXT_IN_SOURCE
         return None if case.forced or await case.loader.readable() else Reason.UNREADABLE_TEXT
 
     async def _run(self, case: Case, *stages: Stage) -> Case:

@@ -20,8 +20,9 @@ from qd_middleware.util.json_types import Json
 
 _IMPORTANCE = {Kind.SIZE: 0.3, Kind.NUMBER: 0.3, Kind.MODIFIER: 0.6, Kind.NOUN: 1, Kind.HEAD: 2}
 """By a word's part in the query. IDF can double it."""
+_NUMERIC = (Kind.SIZE, Kind.NUMBER)
 _LEAST_KEPT = 0.5
-"""The share of the query's importance that a sensible rung keeps."""
+"""The share of the query's importance that a sensible rung must exceed."""
 _FEWEST_WITHOUT_HEAD, _FEWEST_NOUNS_WITHOUT_HEAD = 3, 2
 """A "quiet ceiling fan" may do for "quiet ceiling fan remote", but "red wool" is no skirt."""
 _MOST_COUNTED, _MOST_WEIGHED, _WEIGHT_STEPS = 48, 12, 1_000
@@ -70,8 +71,9 @@ class Ladder:
 
     def _is_sensible(self, kept: Sequence[Token]) -> bool:
         """Whether the words that are left are still about what the query is about."""
-        named = (token for token in self.fixed if token.kind not in (Kind.SIZE, Kind.NUMBER))
-        if any(self.terms[token.places[0]].role is Role.EXACT for token in named):
+        named = (token for token in self.fixed if token.kind not in _NUMERIC)
+        short = any(token.kind is Kind.HEAD for token in self.weights)
+        if short and any(self.terms[token.places[0]].role is Role.EXACT for token in named):
             return True  # An identifier or a quoted phrase is reason enough to show a document.
         dropped = {token.kind for token in self.weights if token not in kept}
         nouns = sum(token.kind in (Kind.NOUN, Kind.HEAD) for token in kept)
@@ -79,8 +81,11 @@ class Ladder:
             if len(kept) < _FEWEST_WITHOUT_HEAD or nouns < _FEWEST_NOUNS_WITHOUT_HEAD:
                 return False
         elif len(kept) == 1:  # "purple sofa" may become "sofa", but "dog food" not "food".
-            return nouns == 1 and Kind.NOUN not in dropped
-        return sum(map(self.weights.__getitem__, kept)) >= _LEAST_KEPT * sum(self.weights.values())
+            last = [token for token in self.weights if token.kind not in _NUMERIC][-1:]
+            return nouns == 1 and Kind.NOUN not in dropped and [*kept] == last
+        # In a sentence, IDF tells its subject from chance words. A short query has no chance words.
+        weights = {t: min(_IMPORTANCE[t.kind], 1) for t in self.weights} if short else self.weights
+        return sum(weights[token] for token in kept) > _LEAST_KEPT * sum(weights.values())
 
 
 async def ladder_of(case: Case) -> Ladder | None:
@@ -103,7 +108,7 @@ async def ladder_of(case: Case) -> Ladder | None:
         for place, term in enumerate(terms)
         if place in free or (place not in in_tokens and _may_drop(case, term, None))
     ]
-    most = affordable(case, _MOST_WEIGHED, clauses_each=2)
+    most = affordable(case, _MOST_WEIGHED)
     return Ladder(terms, weights, fixed, weighed[:most], optional) if droppable else None
 
 
@@ -111,7 +116,7 @@ def _may_drop(case: Case, term: Term, kind: Kind | None) -> bool:
     if not protected_words(case.settings).isdisjoint(words(term.text)):
         return False
     if term.role is Role.EXACT:  # The query syntax takes "6ft" and "3/4" for identifiers.
-        return kind in (Kind.SIZE, Kind.NUMBER) and term.text[0].isdigit()
+        return kind in _NUMERIC and term.text[0].isdigit()
     loose = [w for w in case.search.query_text.loose_words if term.start <= w.start < term.end]
     return term.role is Role.LOOSE and len(loose) == len(words(term.text))
 

@@ -11,15 +11,16 @@ from qd_middleware.text.language import Language
 from qd_middleware.text.words import words
 
 _NUMBER = re.compile(r"(\d[\d.,/]*(?:[x×][\d.,/]+)*)-?([^\W\d_]*)\.?", re.IGNORECASE)
+_PLAIN_NUMBER = re.compile(r"[\d.,]+")
 _LONGEST_NOUN_PHRASE = 6
 """A longer query is a sentence, which no one word is the subject of."""
 
 
 class Kind(enum.Enum):
     SIZE = enum.auto()
-    """A number with its unit."""
+    """A number with its unit, a fraction or dimensions."""
     NUMBER = enum.auto()
-    """A number without one: a size, or else a model or a version."""
+    """A plain number: a size, or else a model or a version."""
     MODIFIER = enum.auto()
     """An adjective, an adverb or filler."""
     NOUN = enum.auto()
@@ -48,7 +49,9 @@ def tokens(terms: Sequence[str], language: Language) -> list[Token]:
         if found and following and term.lower() in language.prepositions:
             phrase_end = phrase_end or len(found)
         elif (
-            kind is Kind.NUMBER and following and following[0].lower().rstrip(".") in language.units
+            kind in (Kind.NUMBER, Kind.SIZE)
+            and following
+            and following[0].lower().rstrip(".") in language.units
         ):
             found.append(Token(f"{term} {following[0]}", Kind.SIZE, range(place, place + 2)))
         elif kind:
@@ -64,6 +67,6 @@ def _kind_of(term: str, language: Language) -> Kind | None:
     if language.stop_words.issuperset(parts):
         return None
     if number and (not number[2] or number[2].lower() in language.units):
-        return Kind.SIZE if number[2] else Kind.NUMBER
+        return Kind.NUMBER if _PLAIN_NUMBER.fullmatch(term) else Kind.SIZE
     modifies = parts[-1] in language.filler or language.dictionary.is_modifier(parts[-1])
     return Kind.MODIFIER if modifies else Kind.NOUN

@@ -10,6 +10,9 @@ from qd_middleware.cache.factory import open_shared, open_store
 from qd_middleware.cache.fallback import FallbackStore
 from qd_middleware.cache.store import CacheFault
 from qd_middleware.config.cache import CacheSettings
+from qd_middleware.config.settings import Settings
+from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.indexing.warming import warm_index
 from qd_middleware.util.errors import QdError
 
 KEY, OTHER = b"k" * 16, b"o" * 16
@@ -85,3 +88,10 @@ def test_replicas_share_a_decision_and_outlive_the_server(server, upstream, samp
         assert searches() == before + 1
         server.kill()
         assert ids(other, "volcanno") == ["earth-4"]
+
+
+async def test_warming_stops_when_the_server_is_lost(upstream, sample_index, server):
+    server.kill()
+    settings = Settings(upstream=UpstreamSettings((upstream,)), cache=CacheSettings(url=server.url))
+    with pytest.raises(QdError, match=r"cache\.url"):
+        await warm_index(settings, sample_index)

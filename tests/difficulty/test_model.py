@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from qd_middleware.cluster.layout import Layout
 from qd_middleware.config.settings import Settings
 from qd_middleware.difficulty import profile
 from qd_middleware.difficulty.model import QUARTILES, Model, Scale
@@ -17,6 +18,7 @@ from qd_middleware.rerank.guard import Guard
 from qd_middleware.training.calibration import sampled
 from qd_middleware.training.fitting import Judged, fit
 from qd_middleware.training.observation import Observation
+from qd_middleware.util.files import write_atomically
 
 
 def rows(count, scale=1.0):
@@ -48,6 +50,22 @@ def test_drawn_queries_move_a_scale_by_their_ratio_to_the_training_collections()
     assert shifted.centred("top_score", {"top_score": 12}) == pytest.approx(
         model.centred("top_score", {"top_score": 4})
     )
+
+
+def test_a_model_of_format_1_ranks_and_classifies_as_it_did(profiles):
+    weights = {"score": 0.25, "proximity": 0.1, "cosine": 0.4, "like_words": 0.3}
+    old = replace(
+        shipped_model(), format=1, ranking=dict.fromkeys(shipped_model().ranking, weights)
+    )
+    profiles.save("docs-1", old)
+    model = profiles.of("docs-1").model
+    assert model.ranking["semantic"] == {"score": 1, "proximity": 0.1, "cosine": 4, "like_words": 6}
+    assert [model.assess(row) for row in rows(20)] == [old.assess(row) for row in rows(20)]
+
+
+def test_a_fields_file_of_format_1_is_read(profiles):
+    write_atomically(profiles.path("docs-1", Layout), b'{"format":1,"fields":["title","text"]}')
+    assert profiles.of("docs-1").layout.fields == ("title", "text")
 
 
 def test_a_missing_predictor_counts_for_nothing():

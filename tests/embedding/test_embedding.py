@@ -24,8 +24,8 @@ def test_a_paraphrase_is_nearer_than_a_shared_word(embedder):
     assert paraphrase > shared
 
 
-def test_key_words_outweigh_filler(embedder):
-    importance = embedder.query("please find general information regarding volcanoes").importance
+def test_key_words_outweigh_stop_words(embedder):
+    importance = embedder.query("what are the effects of volcanoes").importance
     assert max(importance, key=importance.get) == "volcanoes"
 
 

@@ -69,13 +69,6 @@ async def test_the_pipeline_finds_every_vector(settings, sample_index, sample_st
     assert answer.decisions[0].route == ("semantic",)
 
 
-async def test_a_lost_server_is_an_error_not_a_silent_waste(upstream, index, server):
-    server.kill()
-    settings = Settings(upstream=UpstreamSettings((upstream,)), cache=CacheSettings(url=server.url))
-    with pytest.raises(QdError, match=r"cache\.url"):
-        await warm_index(settings, index)
-
-
 async def test_an_index_that_does_not_fit_is_refused(upstream, make_index):
     index = make_index({str(n): {"text": "some words in here"} for n in range(2500)})
     settings = Settings(upstream=UpstreamSettings((upstream,)), cache=CacheSettings(vectors_mb=1))

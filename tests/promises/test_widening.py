@@ -96,7 +96,7 @@ def test_a_search_over_sixty_fields_is_corrected_and_relaxed(proxied, make_index
     docs = {n: dict.fromkeys(fields, text) for n, text in enumerate(TEXTS)}
     query = both("cotton shoping bag rooms", fields=fields, operator="and")
     reply = proxied.send({"query": query}, index=make_index(docs), mode="spelling,relaxation")
-    assert (reply.route, reply.query) == ("spelling,relaxation", "cotton shopping bag rooms")
+    assert (reply.route, reply.query) == ("spelling,relaxation", "cotton shopping bag")
 
 
 def test_an_ordinary_search_takes_no_side_request(upstream, shop):
@@ -107,9 +107,31 @@ def test_an_ordinary_search_takes_no_side_request(upstream, shop):
         assert len(node.seen) == 1
 
 
-def test_full_matches_stay_first_when_a_search_is_relaxed_and_reordered(direct, proxied):
+@pytest.fixture(scope="module")
+def padding(upstream, shop):
+    config = f"[index.{shop}]\ndeadline_ms = 60000\nfew_hits = 5\n"
+    with serving(upstream, config=config) as proxy:
+        yield Caller(proxy.url, shop)
+
+
+def test_a_search_with_one_hit_is_not_padded_by_default(direct, proxied):
     body = strict("cheap desk fan parties")
-    full, relaxed = direct.send(body).ids, proxied.send(body, mode="always")
+    assert proxied.send(body).ids == direct.send(body).ids != []
+
+
+def test_a_padded_searchs_facets_are_what_choosing_them_returns(padding):
+    query = strict("cheap desk fan parties")["query"]
+    counted = padding.send({"query": query, "aggs": {"kinds": {"terms": {"field": "category"}}}})
+    buckets = counted.json["aggregations"]["kinds"]["buckets"]
+    assert len(buckets) > 1
+    for bucket in buckets:
+        chosen = padding.send({"query": {"bool": {"must": query, "filter": term(bucket["key"])}}})
+        assert len(chosen.ids) == bucket["doc_count"]
+
+
+def test_full_matches_stay_first_when_a_search_is_padded_and_reordered(direct, padding):
+    body = strict("cheap desk fan parties")
+    full, relaxed = direct.send(body).ids, padding.send(body, mode="always")
     assert relaxed.route.startswith("relaxation")
     assert len(relaxed.ids) > len(full) > 0
     assert set(relaxed.ids[: len(full)]) == set(full)
@@ -144,15 +166,46 @@ def test_without_an_embedder_the_words_decide_what_is_sensible(upstream, shop):
 
 
 def test_an_identifier_is_never_dropped(goods):
-    found = goods.send(strict("laser printer XR-2040 manual")).ids
-    assert set(found) == {text for text in TEXTS if "XR-2040" in text}
+    reply = goods.send(strict("laser printer XR-2040 manual"))
+    assert (reply.query, reply.ids) == ("laser printer XR-2040", [TEXTS[2]])
+
+
+@pytest.mark.parametrize(
+    ("typed", "required"),
+    [
+        ("purple wool blanket", "wool blanket"),
+        ("purple blanket", "blanket"),
+        ("32 inch curved monitor", "curved monitor"),
+        ("sleeping bag 5kg", "sleeping bag"),
+        ("fishing reel 22", "fishing reel"),
+        ("sleeping bag for hiking", "sleeping bag"),
+        ("dog blanket", None),
+        ("sheep wool skirt", None),
+        ("curved monitor 32", None),
+        ("cotton shopping bag without handles", None),
+        ("latex-free running shoes", None),
+    ],
+)
+def test_the_least_important_words_go_and_the_reply_says_what_is_left(goods, typed, required):
+    reply = goods.send(strict(typed))
+    assert reply.query == required
+    assert set(reply.ids) == set(goods.send(strict(required or typed), mode="off").ids)
+
+
+def test_a_clause_on_several_fields_gains_no_hit_from_a_field_of_values_alone(proxied, make_index):
+    docs = {
+        "named": {"title": "quarterly invoice", "customer_name": "Northwind Steel Works"},
+        "about": {"title": "steel works audit", "customer_name": "Contoso"},
+    }
+    query = both("steel wroks", fields=["title", "customer_name"], operator="and")
+    assert proxied.send({"query": query}, index=make_index(docs)).ids == ["about"]
 
 
 def test_an_unknown_identifier_finds_nothing(goods):
     assert goods.send(strict("laser printer XR-2041")).ids == []
 
 
-def test_a_size_is_never_dropped(goods):
+def test_a_model_number_is_never_dropped(goods):
     assert goods.send(strict("frameless curved monitor 27")).ids == ["monitor 27 inch curved"]
 
 

@@ -1,28 +1,24 @@
-"""A search that is cut short still agrees with the counts of its text."""
+"""A shed search falls back alone."""
 
-import pytest
 from msgspec.structs import replace
 
 from qd_middleware.cluster.admission import Admission
 from qd_middleware.util.errors import GiveUp
+from qd_middleware.util.reasons import Reason
 
 
-def refuse(load, rescue):
-    raise GiveUp("overloaded")
+def refuse(admission, rescue, sheddable):
+    raise GiveUp(Reason.OVERLOADED)
 
 
-@pytest.mark.parametrize(("counted_first", "read_as"), [(True, "earthquake"), (False, None)])
-async def test_a_shed_search_and_its_count_read_the_text_alike(
-    going_live, search, monkeypatch, counted_first, read_as
+async def test_a_shed_search_leaves_nothing_for_the_next_or_for_its_count(
+    live_pipeline, search, monkeypatch
 ):
-    short_page = search(params="?size=3")  # Too short to screen, so the pool is fetched first.
     count = replace(search(), target=search().target.replace("_search", "_count"))
-    async with going_live() as live:
-        if counted_first:
-            await live.pipeline.answer(count)
+    async with live_pipeline() as live:
         with monkeypatch.context() as patch:
             patch.setattr(Admission, "admit", refuse)
-            [shed] = (await live.pipeline.answer(short_page)).decisions
-        [counted] = (await live.pipeline.answer(count)).decisions
-    assert shed.reason == "overloaded"
-    assert shed.query == counted.query == read_as
+            [shed] = (await live.pipeline.answer(search())).decisions
+        later = [(await live.pipeline.answer(each)).decisions[0] for each in (count, search())]
+    assert (shed.reason, shed.query) == (Reason.OVERLOADED, None)
+    assert [decision.query for decision in later] == ["earthquake"] * 2

@@ -28,9 +28,9 @@ class Clocked(Upstream):
 
 @pytest.mark.parametrize(("ticks", "runs"), [([2] * 8, 2), ([9] * 8, 1), ([9] * 8 + [2], 2)])
 async def test_a_rescue_runs_facets_twice_only_while_they_are_quick(
-    going_live, upstream, sample_index, monkeypatch, ticks, runs
+    live_pipeline, upstream, sample_index, monkeypatch, ticks, runs
 ):
-    async with Clocked(UpstreamSettings((upstream,))) as engine, going_live(engine) as live:
+    async with Clocked(UpstreamSettings((upstream,))) as engine, live_pipeline(engine) as live:
         for module in (connection, probe):
             monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: engine.now))
         for spaces, engine.ticks in enumerate([*ticks, ticks[-1]]):

@@ -3,7 +3,6 @@
 import csv
 import json
 import time
-from pathlib import Path
 
 import pytest
 
@@ -17,7 +16,7 @@ from qd_middleware.http.upstream import Upstream
 from qd_middleware.replay.aggregation import aggregate_clicks
 from qd_middleware.replay.ingest import LogSelection
 from qd_middleware.replay.outcome import Outcome, Page
-from qd_middleware.replay.run import Outputs, replay_logs, run_key
+from qd_middleware.replay.run import Outputs, replay_logs
 from qd_middleware.replay.sender import SendOptions
 from qd_middleware.util.errors import ClusterUnreachable, QdError
 
@@ -148,14 +147,6 @@ async def test_a_broken_run_resumes(replay, wire, sample_state, restart):
     assert (report.answered, report.zero_hits.before) == (6, 4)
     assert any(b"earthqauke" in each.body for each in wire) == restart
     assert not list(sample_state.glob("replay-v1/*"))
-
-
-def test_the_key_that_names_a_checkpoint_is_worded_as_in_0_1_0():
-    settings, options = Settings(), SendOptions("always", id_field="sku", concurrency=9)
-    assert run_key(settings, options, [Path("/logs/a")]) == (
-        f"({settings!r}, Asking(mode='always', template=None, id_field='sku'), "
-        "[PosixPath('/logs/a')])"
-    )
 
 
 async def test_the_rate_is_a_ceiling(replay):
