@@ -9,8 +9,10 @@ from pathlib import Path
 import hypothesis
 import pytest
 from opensearchpy import OpenSearch, helpers
+from typer.testing import CliRunner
 
 import qd_middleware
+from qd_middleware.cli.main import build
 from qd_middleware.local.engine import DEFAULT_VERSION, local_engine
 
 SAMPLE = Path(qd_middleware.__file__).parent / "data" / "sample"
@@ -107,6 +109,18 @@ def qd():
         )
         assert not check or result.returncode == 0, result.stderr
         return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def warm(upstream):
+    """`warm(index, state)` runs `qd warm` in this process, which saves its start-up each time."""
+
+    def run(index, state, upstream=upstream):
+        args = ["warm", "--index", index, "--upstream", upstream, "--state", str(state)]
+        result = CliRunner().invoke(build(("warm",)), args, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
 
     return run
 

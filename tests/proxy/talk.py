@@ -34,6 +34,10 @@ class Seen:
     def ids(self):
         return [hit["_id"] for hit in self.json["hits"]["hits"]]
 
+    @property
+    def total(self):
+        return self.json["hits"]["total"]["value"]
+
 
 def match(text, **rest):
     return {"query": {"match": {"text": text}}, **rest}
@@ -82,6 +86,23 @@ def eventually(condition, seconds=30):
     return result
 
 
+def failure(status):
+    """The engine's JSON for a search, or an item of a batch, that failed."""
+    kind = "rejected_execution_exception" if status == 429 else "exception"
+    cause = {"type": kind, "reason": "injected"}
+    return {"error": {"root_cause": [cause], **cause}, "status": status}
+
+
+def without_a_shard(result):
+    """Make a search's result, or each of a batch's, look as if the shard with its hits failed."""
+    for each in result.get("responses", [result]):
+        lost = {"shard": 0, "reason": failure(429)["error"]["root_cause"][0]}
+        each["_shards"]["successful"] -= 1
+        each["_shards"] |= {"failed": 1, "failures": [lost]}
+        if "hits" in each:
+            each["hits"] |= {"total": {"value": 0, "relation": "eq"}, "hits": []}
+
+
 class Exchange(BaseHTTPRequestHandler):
     """One request at the node. A behaviour calls its methods."""
 
@@ -89,6 +110,10 @@ class Exchange(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def read(self):
+        """The request, with its body. Only the first call reads from the connection."""
+        if not self.unread:
+            return self.seen
+        self.unread = False
         if "Transfer-Encoding" in self.headers:
             pieces = []
             while size := int(self.rfile.readline(), 16):
@@ -106,12 +131,25 @@ class Exchange(BaseHTTPRequestHandler):
 
     def ask_engine(self):
         seen = self.read()
-        kept = [item for item in seen.headers.items() if item[0] in ("Content-Type", "Accept")]
+        kept = [(k, v) for k, v in seen.headers.items() if k.lower() in ("content-type", "accept")]
         return call(self.server.engine, seen.method, seen.target, seen.body or None, kept)
 
     def forward(self, added=()):
         reply = self.ask_engine()
         self.reply(reply.status, reply.body, (*JSON, *added))
+
+    def forward_edited(self, edit):
+        """Forward it, and let `edit` change the JSON of the engine's reply in place."""
+        reply = self.ask_engine()
+        edit(result := reply.json)
+        self.reply(reply.status, json.dumps(result).encode())
+
+    def lose_shard(self):
+        self.forward_edited(without_a_shard)
+
+    def fail(self, status=500):
+        self.read()
+        self.reply(status, json.dumps(failure(status)).encode())
 
     def hang_up(self, last_bytes=b""):
         self.read()
@@ -125,11 +163,18 @@ class Exchange(BaseHTTPRequestHandler):
             self.server.abandoned.append(self.seen)
         self.close_connection = True
 
+    def outwaits(self, seconds):
+        """Stay silent for a time. True if the other side has not hung up by then."""
+        self.read()
+        self.close_connection = bool(select.select([self.connection], [], [], seconds)[0])
+        return not self.close_connection
+
     def handle_expect_100(self):
         return True
 
     def serve(self):
         self.seen = Seen(self.headers, b"", method=self.command, target=self.requestline.split()[1])
+        self.unread = True
         self.server.seen.append(self.seen)
         self.server.behave(self)
 
