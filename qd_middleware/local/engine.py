@@ -46,10 +46,12 @@ def local_engine(
     data: Path | None = None,
     heap: str = "1g",
     settings: Mapping[str, object] | None = None,
+    overlay: Path | None = None,
 ) -> Iterator[Engine]:
     """Install OpenSearch if need be, and run it for the length of the block.
 
     Port 0 is any free one. Indices are deleted at the end, unless `data` names a folder for them.
+    The files in `overlay`, such as `plugins/` and `config/`, join a copy of the installation.
     """
     _check(port, version, heap)
     prefix = conda.install(f"opensearch-{version}", f"opensearch =={version}", _JAVA_FOR[version])
@@ -58,6 +60,9 @@ def local_engine(
         (home / "plugins").mkdir(exist_ok=True)
         (home / "plugins").chmod(0o755)
     with _scratch_folder() as run:
+        if overlay:
+            home = shutil.copytree(home, run / "home")
+            shutil.copytree(overlay, home, dirs_exist_ok=True)
         data = data.absolute() if data else run / "data"
         _configure(home, run, {"http.port": port, "path.data": str(data), **(settings or {})})
         account = _hand_over(home, run, data)
