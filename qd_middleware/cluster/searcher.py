@@ -1,7 +1,8 @@
 """Counting and sampling the documents that one caller can see."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from qd_middleware.cluster.side_requests import SideRequests
 from qd_middleware.dsl.envelope import digest
@@ -12,8 +13,7 @@ from qd_middleware.util.json_types import Json
 from qd_middleware.util.reasons import Reason
 
 
-@dataclass(frozen=True, slots=True)
-class Searcher:
+class Searcher(msgspec.Struct, frozen=True):
     """Works under the filters of `queries`. Counts are cached by those and by the caller."""
 
     side: SideRequests

@@ -1,6 +1,6 @@
 """Side requests: plain searches with one caller's headers, indices and routing."""
 
-from dataclasses import dataclass
+import msgspec
 
 from qd_middleware.cluster.admission import Budget
 from qd_middleware.cluster.connection import Cluster
@@ -13,8 +13,7 @@ from qd_middleware.util.reasons import Reason
 _WORTH_A_RETRY = (Reason.PROBE_REFUSED, Reason.PARTIAL_RESULTS, Reason.CLUSTER_UNREACHABLE)
 
 
-@dataclass(frozen=True, slots=True)
-class SideRequests:
+class SideRequests(msgspec.Struct, frozen=True):
     cluster: Cluster
     envelope: Envelope
     budget: Budget

@@ -66,6 +66,8 @@ class Leaf:
 
     @property
     def on_search_fields(self) -> bool:
+        if self.field is not None:
+            return self.field in self.search_fields
         return any(field in self.search_fields for field in self.searched_fields or "*")
 
     @property

@@ -31,13 +31,13 @@ def needs_a_sample(envelope: Envelope) -> bool:
 def _text_tree(query: Any, fields: SearchFields) -> Node:
     """The query as a tree whose leaves all hold the one text that the user typed."""
     tree = parse(query, fields, _is_text)
+    if isinstance(tree, Leaf):
+        return tree
     found = list(leaves(tree))
     if not found:
         raise Unreadable(Reason.NO_TEXT)
     if len(found) > MOST_TEXT_CLAUSES:
         raise Unreadable(Reason.TOO_MANY_CLAUSES)
-    if len(found) == 1:
-        return tree
     # Clients repeat the text quoted, escaped or with a wildcard, so it is compared by its words.
     groups: dict[tuple[str, ...], list[Leaf]] = {}
     for leaf in found:

@@ -17,8 +17,6 @@ from qd_middleware.pipeline.reading import Reader
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.decision import Answer, Decision
 from qd_middleware.routing.decision_cache import DecisionCache, FirstPage
-from qd_middleware.routing.evidence_loader import EvidenceLoader
-from qd_middleware.routing.first_pass import FirstPass
 from qd_middleware.routing.pinning import pin
 from qd_middleware.routing.prediction import predict, predict_early
 from qd_middleware.routing.router import Router
@@ -91,10 +89,7 @@ class Cascade:
         try:
             async with _start_budget(case, original_ms, first_page):
                 if original:
-                    first_pass = FirstPass.of(search, original)
-                    case = replace(
-                        case, loader=EvidenceLoader(search, case.loader.sources, first_pass)
-                    )
+                    case.loader.take(original)
                 if case.mode == "observe":
                     return await predict(case)
                 if follows is FirstPage.UNTOUCHED and await _reaches_this_page(case):
@@ -145,6 +140,7 @@ class Cascade:
     async def _prepare(self, case: Case, cache: DecisionCache) -> FirstPage | None:
         """Do what needs no reply, while the cluster runs the caller's request."""
         with suppress(Exception):  # The same fault will come up in `_rescue`, which fails open.
+            case.loader.prepare()
             self.router.prepare(case)
         return await cache.first_page()
 

@@ -73,7 +73,7 @@ class Pipeline:
         if not trusting:
             return case
         profile = dataclasses.replace(case.loader.sources.profile, embedder_suits=True)
-        sources = dataclasses.replace(case.loader.sources, profile=profile)
+        sources = replace(case.loader.sources, profile=profile)
         return replace(case, loader=EvidenceLoader(case.search, sources))
 
     async def predict(self, request: Request, names: Collection[str]) -> dict[str, float]:

@@ -17,7 +17,7 @@ from qd_middleware.dsl.abstention import Abstention, Unreadable
 from qd_middleware.dsl.envelope import open_envelope
 from qd_middleware.dsl.reader import find_text, needs_a_sample
 from qd_middleware.dsl.search import TextSearch
-from qd_middleware.dsl.search_fields import SearchFields
+from qd_middleware.dsl.search_fields import BY_NAME, SearchFields
 from qd_middleware.dsl.target import parse_target
 from qd_middleware.embedding.vectors import Vectors
 from qd_middleware.http.messages import Request, header
@@ -124,7 +124,7 @@ async def _search_in(sources: Sources, mode: str) -> TextSearch:
     if settings.search_fields:
         return find_text(side.envelope, SearchFields(settings.search_fields, only_these=True))
     try:
-        return find_text(side.envelope, SearchFields(saved.search_fields if saved else ()))
+        return find_text(side.envelope, SearchFields(saved.search_fields) if saved else BY_NAME)
     except Unreadable as unreadable:
         if (
             unreadable.reason is not Reason.NO_TEXT

@@ -27,7 +27,7 @@ from qd_middleware.util.reasons import Reason
 
 T = TypeVar("T")
 
-_FORMAT = 2
+_FORMAT = b"2"
 
 
 class FirstPage(enum.Enum):
@@ -67,7 +67,7 @@ class DecisionCache:
     def __init__(self, store: Store, case: Case, salt: bytes, seconds: float) -> None:
         self._store = store
         self._search = case.search
-        self._salt = digest(_FORMAT, salt, case.mode)
+        self._salt = _FORMAT + salt + case.mode.encode()
         self._seconds = seconds
         self._model_since = case.loader.sources.profile.changed_at
         self._key = self._digest(b"decision", case.search.envelope.scope)
@@ -130,10 +130,10 @@ class DecisionCache:
     @property
     def _page_key(self) -> bytes:
         credentials = header(self._search.envelope.request.headers, "authorization")
-        return self._digest(b"any first page", ascii(credentials))
+        return self._digest(b"any first page", digest(ascii(credentials)))
 
-    def _digest(self, kind: bytes, caller: object) -> bytes:
-        return digest(self._salt, self._search.key, kind, caller)
+    def _digest(self, kind: bytes, caller: bytes) -> bytes:
+        return xxhash.xxh3_128_digest(self._search.key + caller + kind + self._salt)
 
 
 def _reordered(case: Case, value: bytes | None) -> Case | None:

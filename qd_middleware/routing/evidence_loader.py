@@ -4,8 +4,9 @@ import asyncio
 import math
 import time
 from collections.abc import Collection
-from dataclasses import dataclass
+from typing import Any
 
+import msgspec
 import numpy as np
 
 from qd_middleware.candidates.source import CandidateSource, Pool
@@ -14,9 +15,10 @@ from qd_middleware.cluster.searcher import Searcher
 from qd_middleware.cluster.side_requests import SideRequests
 from qd_middleware.config.settings import IndexSettings
 from qd_middleware.difficulty.profile import Profile
-from qd_middleware.dsl.search import TOP, TextSearch
+from qd_middleware.dsl.search import TextSearch
 from qd_middleware.embedding.embedder import Query, unpack
 from qd_middleware.embedding.vectors import Vectors
+from qd_middleware.http.messages import Reply
 from qd_middleware.predictors import feedback, linguistic
 from qd_middleware.predictors.catalogue import Catalogue
 from qd_middleware.predictors.evidence import Embeddings, Evidence, Need, Statistics
@@ -33,8 +35,7 @@ _FEWEST_EMBEDDED = 3
 _LONG_QUERY, _FILLER_IMPORTANCE = 4, 0.1
 
 
-@dataclass(frozen=True, slots=True)
-class Sources:
+class Sources(msgspec.Struct, frozen=True):
     """Where one caller's evidence comes from."""
 
     side: SideRequests
@@ -49,20 +50,35 @@ class Sources:
 class EvidenceLoader:
     """A cache of what is known about one reading of the text. A widened search gets its own."""
 
-    def __init__(
-        self, search: TextSearch, sources: Sources, first_pass: FirstPass | None = None
-    ) -> None:
+    def __init__(self, search: TextSearch, sources: Sources) -> None:
         self.search = search
         self.sources = sources
-        self.first_pass = first_pass
+        self.first_pass: FirstPass | None = None
         self.so_far = Evidence(search.plain_text, sources.profile.language)
+        self.memo: dict[object, Any] = {}
+        """What strategies worked out in `prepare`, under keys of their own."""
         self._loaded = Need.TEXT
         self._pool: Pool | None = None
         self._query: asyncio.Future[Query] | None = None
         self._readable: bool | None = None
-        self._matches = first_pass.matches if first_pass else None
-        if first_pass and search.reply_holds_top:
-            self._take_scores(first_pass.scores[:TOP])
+        self._matches: int | None = None
+
+    def prepare(self) -> object:
+        """Work out what the first pass will be asked, while the cluster is still busy with it."""
+        search = self.search
+        return (
+            self.so_far.words,
+            search.weight,
+            search.envelope.reply_holds_total,
+            search.queries.fields,
+        )
+
+    def take(self, reply: Reply) -> None:
+        """Learn what the reply to the caller's own request shows."""
+        if first_pass := FirstPass.of(self.search, reply):
+            self.first_pass, self._matches = first_pass, first_pass.matches
+            if self.search.reply_holds_top:
+                self._take_scores(first_pass.scores)
 
     @property
     def searcher(self) -> Searcher:

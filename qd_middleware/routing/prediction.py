@@ -10,9 +10,10 @@ from qd_middleware.routing.case import Case
 
 async def predict_early(case: Case) -> Case:
     """Predict from the top ten scores alone, which the caller's own reply usually shows."""
-    values = await case.loader.predict(case.model.heads["screen"])
-    difficulty = case.model.score("screen", values)
-    return _assessed(case, values, difficulty, case.model.label(difficulty))
+    model = case.model
+    values = await case.loader.predict(model.heads["screen"])
+    difficulty = model.score("screen", values)
+    return _assessed(case, values, difficulty, model.label(difficulty))
 
 
 async def predict(case: Case, *, counting: bool = True) -> Case:

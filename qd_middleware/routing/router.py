@@ -27,7 +27,7 @@ class Router:
         ]
 
     def prepare(self, case: Case) -> None:
-        for strategy in self._at(case.settings.strategies, *Stage):
+        for strategy in self._at(case.settings.strategies, Stage.TEXT, Stage.MATCHING):
             if prepare := getattr(strategy, "prepare", None):
                 prepare(case)
 

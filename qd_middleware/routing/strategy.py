@@ -27,7 +27,7 @@ class Stage(enum.IntEnum):
 class Strategy(Protocol):
     """Two members are optional.
 
-    `prepare(case)` does work that needs no reply, while the cluster runs the caller's request.
+    At the first two stages, `prepare(case)` runs while the cluster has the caller's request.
     `offers_senses = True` makes it run whenever a caller sends `X-QD-Senses`.
     """
 

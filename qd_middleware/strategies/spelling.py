@@ -31,20 +31,35 @@ class Spelling:
     stage = Stage.TEXT
 
     def prepare(self, case: Case) -> None:
-        for word in case.search.query_text.loose_words[:_MOST_CHECKED]:
-            case.language.dictionary.is_common(word.text)
+        _doubtful(case)
 
     async def propose(self, case: Case) -> Proposal | None:
-        text = case.search.query_text
-        if text.requires_every_word and await case.matches():
+        if case.search.query_text.requires_every_word and await case.matches():
             return None
-        candidates = _correctable(case)
-        thorough = case.forced or text.conjunctive or len(case.loader.so_far.words) <= _SHORT_QUERY
-        lacking = await _lacking(case, candidates, thorough)
+        candidates, doubtful, thorough = _doubtful(case)
+        lacking = await _lacking(case, doubtful)
+        if not (lacking or thorough):
+            return None
         joins = await _joins(case, candidates, lacking, thorough)
         left = [w for w in lacking if not any(start <= w.start < end for start, end, _ in joins)]
         choices = [[join] for join in joins] + await _replacements(case, left)
         return await _proposal(case, await _first_with_hits(case, choices)) if choices else None
+
+
+def _doubtful(case: Case) -> tuple[list[Word], list[Word], bool]:
+    """The words that may be corrected, those to check, and whether dictionary words are checked."""
+    if (found := case.loader.memo.get(key := (Spelling.name, case.forced))) is None:
+        language, candidates = case.language, _correctable(case)
+        short = len(case.loader.so_far.words) <= _SHORT_QUERY
+        thorough = case.forced or short or case.search.query_text.conjunctive
+        doubtful = [
+            word
+            for word in candidates
+            if word.text not in language.stop_words
+            and (thorough or not language.dictionary.is_common(word.text))
+        ]
+        found = case.loader.memo[key] = candidates, doubtful, thorough
+    return found
 
 
 def _correctable(case: Case) -> list[Word]:
@@ -70,16 +85,9 @@ def _is_shown(case: Case, phrase: str) -> bool:
     return case.loader.first_pass is not None and case.loader.first_pass.shows(phrase)
 
 
-async def _lacking(case: Case, candidates: Sequence[Word], thorough: bool) -> list[Word]:
-    """The words that no document holds. Dictionary words are trusted unless `thorough`."""
-    language = case.language
-    doubtful = [
-        word
-        for word in candidates
-        if word.text not in language.stop_words
-        and (thorough or not language.dictionary.is_common(word.text))
-        and not _is_shown(case, word.text)
-    ]
+async def _lacking(case: Case, doubtful: Sequence[Word]) -> list[Word]:
+    """The words that no document holds."""
+    doubtful = [word for word in doubtful if not _is_shown(case, word.text)]
     if not doubtful:
         return []
     searcher, last = case.searcher.index_wide, case.search.query_text.unfinished_word
