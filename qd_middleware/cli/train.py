@@ -48,12 +48,13 @@ def train(
     from qd_middleware.training.learning import Learned, chosen_predictors, learn
     from qd_middleware.util.progress import counting
 
-    defined, names = parse_definition(definition), chosen_predictors(predictors or [])
+    defined, names = parse_definition(definition), list[str]()
     judged = load_collection(collection, corpus, topics, qrels, split, topic_field)
     systems = [BASELINE, *(System(f"run{n}", run=path) for n, path in enumerate(run or []))]
     body = Template.read(template) if template else None
 
     async def job(pipeline: "Pipeline") -> tuple[Learned, Path]:
+        names.extend(chosen_predictors(predictors or [], pipeline.predictors))
         with counting("Training", len(judged.topics) * (len(systems) + 1)) as advance:
             learned = await learn(
                 pipeline, index, judged, defined, measure, names, systems, body, advance

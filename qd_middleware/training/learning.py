@@ -1,6 +1,6 @@
 """Learning difficulty and routing for one index from its own judgments."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,7 +40,7 @@ class Learned:
     notices: list[str]
 
 
-def chosen_predictors(names: Sequence[str]) -> list[str]:
+def chosen_predictors(names: Sequence[str], known: Iterable[str]) -> list[str]:
     """Predictors' names, or the groups "default", "2019" and "2005"."""
     groups = {
         "default": shipped_model().predictors,
@@ -49,8 +49,8 @@ def chosen_predictors(names: Sequence[str]) -> list[str]:
     }
     listed = [name.strip().lower() for each in names or ["default"] for name in each.split(",")]
     chosen = list(dict.fromkeys(each for name in listed for each in groups.get(name, [name])))
-    if unknown := [name for name in chosen if name not in PREDICTORS]:
-        choices = ", ".join([*groups, *PREDICTORS])
+    if unknown := [name for name in chosen if name not in known]:
+        choices = ", ".join([*groups, *known])
         raise QdError(f'--predictors: "{unknown[0]}" is unknown. Choose from {choices}.')
     return chosen
 
