@@ -43,25 +43,27 @@ def train(
     from qd_middleware.datasets.collection import load_collection
     from qd_middleware.evaluation.systems import BASELINE, System
     from qd_middleware.reporting.table import print_tables
+    from qd_middleware.strategies.registry import predictor_names
     from qd_middleware.studies.tables import confusion_table, scorecard_table
     from qd_middleware.training.definitions import parse_definition
     from qd_middleware.training.learning import Learned, chosen_predictors, learn
     from qd_middleware.util.progress import counting
 
-    defined, names = parse_definition(definition), list[str]()
+    settings = load_settings(config, state, upstream, ca_file, [index])
+    defined = parse_definition(definition)
+    names = chosen_predictors(predictors or [], predictor_names(settings))
     judged = load_collection(collection, corpus, topics, qrels, split, topic_field)
     systems = [BASELINE, *(System(f"run{n}", run=path) for n, path in enumerate(run or []))]
     body = Template.read(template) if template else None
 
     async def job(pipeline: "Pipeline") -> tuple[Learned, Path]:
-        names.extend(chosen_predictors(predictors or [], pipeline.predictors))
         with counting("Training", len(judged.topics) * (len(systems) + 1)) as advance:
             learned = await learn(
                 pipeline, index, judged, defined, measure, names, systems, body, advance
             )
         return learned, pipeline.profiles.save(index, learned.model)
 
-    learned, path = run_offline(load_settings(config, state, upstream, ca_file, [index]), job)
+    learned, path = run_offline(settings, job)
     for notice in learned.notices:
         print(f"qd: {notice}", file=sys.stderr)
     if as_json:

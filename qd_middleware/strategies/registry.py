@@ -56,7 +56,7 @@ def register_predictor(predictor: object) -> None:
 @asynccontextmanager
 async def open_plugins(settings: Settings) -> AsyncIterator[Plugins]:
     """A class is called with its `[plugin.NAME]` table, and the object is closed at the end."""
-    given = _registered | {_name_of(each): each for each in map(_imported, settings.plugins)}
+    given = _given(settings)
     if unknown := [name for name in settings.plugin if not isinstance(given.get(name), type)]:
         raise QdError(f"[plugin.{unknown[0]}]: no class in `plugins` has that name.")
     async with AsyncExitStack() as stack:
@@ -68,6 +68,14 @@ async def open_plugins(settings: Settings) -> AsyncIterator[Plugins]:
         )
         _check_strategy_names(settings, plugins)
         yield plugins
+
+
+def predictor_names(settings: Settings) -> list[str]:
+    return [*PREDICTORS, *(name for name, each in _given(settings).items() if _is_predictor(each))]
+
+
+def _given(settings: Settings) -> dict[str, Any]:
+    return _registered | {_name_of(each): each for each in map(_imported, settings.plugins)}
 
 
 def _imported(reference: str) -> Any:
