@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 import qd_middleware
 from qd_middleware.cli.main import build
 from qd_middleware.local.engine import DEFAULT_VERSION, local_engine
+from tests.elastic.server import NO_SCRIPTS, elasticsearch
 
 SAMPLE = Path(qd_middleware.__file__).parent / "data" / "sample"
 
@@ -26,6 +27,16 @@ hypothesis.settings.register_profile(
     suppress_health_check=[hypothesis.HealthCheck.too_slow],
 )
 hypothesis.settings.load_profile("quick")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except Exception as error:
+        if NO_SCRIPTS in str(error):
+            pytest.skip("This build of Elasticsearch has no Painless module.")
+        raise
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -47,11 +58,18 @@ def _own_default_state(_own_environment, monkeypatch):
 
 @pytest.fixture(scope="session")
 def upstream():
-    """The URL of a real engine: QD_TEST_UPSTREAM, or a local one of QD_TEST_VERSION."""
+    """The URL of a real engine.
+
+    It is QD_TEST_UPSTREAM, or an Elasticsearch from the zip that QD_TEST_ELASTICSEARCH names, or
+    an OpenSearch of QD_TEST_VERSION.
+    """
     if url := os.environ.get("QD_TEST_UPSTREAM"):
         yield url.rstrip("/")
         return
-    with local_engine(version=os.environ.get("QD_TEST_VERSION", DEFAULT_VERSION)) as engine:
+    archive, version = map(os.environ.get, ("QD_TEST_ELASTICSEARCH", "QD_TEST_VERSION"))
+    with (
+        elasticsearch(archive) if archive else local_engine(0, version or DEFAULT_VERSION) as engine
+    ):
         yield engine.url
 
 

@@ -13,7 +13,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from qd_middleware.util import conda
 from qd_middleware.util.errors import QdError
@@ -54,30 +54,56 @@ def local_engine(
     The files in `overlay`, such as `plugins/` and `config/`, join a copy of the installation.
     """
     _check(port, version, heap)
-    prefix = conda.install(f"opensearch-{version}", f"opensearch =={version}", _JAVA_FOR[version])
-    home = prefix / "libexec" / "opensearch"
+    prefix = install_opensearch(version)
+    home, java = prefix / "libexec" / "opensearch", prefix / "lib" / "jvm"
     if not (home / "plugins").exists():  # The package leaves out empty folders.
         (home / "plugins").mkdir(exist_ok=True)
         (home / "plugins").chmod(0o755)
+    settings = {"http.port": port, **(settings or {})}
+    with running_engine(
+        "OpenSearch", version, home, java, data=data, heap=heap, settings=settings, overlay=overlay
+    ) as engine:
+        yield engine
+
+
+def install_opensearch(version: str) -> Path:
+    """The folder that holds that version and its Java."""
+    return conda.install(f"opensearch-{version}", f"opensearch =={version}", _JAVA_FOR[version])
+
+
+@contextmanager
+def running_engine(
+    product: Literal["OpenSearch", "Elasticsearch"],
+    version: str,
+    home: Path,
+    java: Path,
+    *,
+    data: Path | None = None,
+    heap: str = "1g",
+    settings: Mapping[str, object],
+    overlay: Path | None = None,
+) -> Iterator[Engine]:
+    """Run the installation in `home`, and leave it unchanged."""
+    program, prefix = product.lower(), "ES" if product == "Elasticsearch" else "OPENSEARCH"
     with _scratch_folder() as run:
         if overlay:
             home = shutil.copytree(home, run / "home")
             shutil.copytree(overlay, home, dirs_exist_ok=True)
         data = data.absolute() if data else run / "data"
-        _configure(home, run, {"http.port": port, "path.data": str(data), **(settings or {})})
+        _configure(home, run, f"{program}.yml", {"path.data": str(data), **settings})
         account = _hand_over(home, run, data)
         environment = {
             "PATH": os.environ.get("PATH", os.defpath),
             "LC_ALL": "C.UTF-8",
-            "OPENSEARCH_JAVA_HOME": str(prefix / "lib" / "jvm"),
-            "OPENSEARCH_JAVA_OPTS": f"-Xms{heap} -Xmx{heap}",
-            "OPENSEARCH_PATH_CONF": str(run / "config"),
-            "OPENSEARCH_TMPDIR": str(run / "tmp"),
+            f"{prefix}_JAVA_HOME": str(java),
+            f"{prefix}_JAVA_OPTS": f"-Xms{heap} -Xmx{heap}",
+            f"{prefix}_PATH_CONF": str(run / "config"),
+            f"{prefix}_TMPDIR": str(run / "tmp"),
         }
         with (
             (run / "logs" / "console.log").open("wb") as log,
             tethered(
-                [home / "bin" / "opensearch"],
+                [home / "bin" / program],
                 scratch=run,
                 cwd=run,
                 env=environment,
@@ -86,7 +112,7 @@ def local_engine(
                 **account,
             ) as process,
         ):
-            with working(f"Starting OpenSearch {version}"):
+            with working(f"Starting {product} {version}"):
                 url = _await_start(run / "logs", process)
             yield Engine(url, run / "logs", process)
 
@@ -108,7 +134,7 @@ def _scratch_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
-def _configure(home: Path, run: Path, settings: Mapping[str, object]) -> None:
+def _configure(home: Path, run: Path, file: str, settings: Mapping[str, object]) -> None:
     for name in ("logs", "tmp"):
         (run / name).mkdir()
     config = shutil.copytree(home / "config", run / "config")
@@ -120,6 +146,7 @@ def _configure(home: Path, run: Path, settings: Mapping[str, object]) -> None:
         "cluster.name": "qd-local",
         "node.name": "qd-local",
         "network.host": "127.0.0.1",
+        "http.port": 0,
         "transport.port": 0,
         "discovery.type": "single-node",
         "node.portsfile": True,
@@ -128,7 +155,7 @@ def _configure(home: Path, run: Path, settings: Mapping[str, object]) -> None:
         "cluster.routing.allocation.disk.threshold_enabled": False,
     }
     # JSON is YAML.
-    (config / "opensearch.yml").write_text(json.dumps(defaults | dict(settings)))
+    (config / file).write_text(json.dumps(defaults | dict(settings)))
 
 
 def _account() -> dict[str, Any]:

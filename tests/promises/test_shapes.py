@@ -42,7 +42,7 @@ def test_it_is_relaxed(direct, proxied, shape):
 
 
 def test_combined_fields_is_corrected(cluster, proxied):
-    if cluster.info()["version"]["number"].startswith("2."):
+    if all(node["version"].startswith("2.") for node in cluster.nodes.info()["nodes"].values()):
         pytest.skip("This engine has no combined_fields.")
     query = {"query": "air conditoner", "fields": ["title.en", "text"], "operator": "and"}
     assert total(proxied.send({"query": {"combined_fields": query}})) == 12
