@@ -29,7 +29,7 @@ UpstreamUrls = Annotated[
         "--upstream",
         envvar="QD_UPSTREAM",
         metavar="URL",
-        help="The cluster; repeat it for several nodes. By default http://127.0.0.1:9200.",
+        help="The cluster's URL or Cloud ID; repeat it for several nodes. By default http://127.0.0.1:9200.",
     ),
 ]
 CaFile = Annotated[

@@ -30,3 +30,7 @@ class ProxySettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """How long a client may stall while it sends a request or reads a reply."""
     drain_seconds: Annotated[float, msgspec.Meta(gt=0)] = 25
     """How long accepted requests have to finish after SIGTERM."""
+    idle_seconds: Annotated[float, msgspec.Meta(gt=0)] = 650
+    """How long a connection may go unused. It outlasts the idle limits of load balancers."""
+    max_clients: Annotated[int, msgspec.Meta(ge=1)] = 4096
+    """How many connections one worker keeps. Past that, the longest idle one is closed."""

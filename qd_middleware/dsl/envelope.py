@@ -34,7 +34,7 @@ _ONLY_IN_URL = """
     suggest_mode suggest_size suggest_text typed_keys
 """
 _ONLY_IN_BODY = """
-    aggregations aggs collapse fields highlight indices_boost post_filter query rescore
+    aggregations aggs collapse ext fields highlight indices_boost post_filter query rescore
     runtime_mappings script_fields search_after suggest
 """
 _PARAMETERS = _FOR_SIDE_REQUESTS.union(
@@ -84,6 +84,11 @@ class Envelope:
         return int(value)
 
     @property
+    def is_logged(self) -> bool:
+        """User Behavior Insights records each such search, so it cannot serve as a first pass."""
+        return "ext" in self.body
+
+    @property
     def has_facets_or_highlights(self) -> bool:
         return not self.body.keys().isdisjoint(("aggs", "aggregations", "highlight"))
 
@@ -101,7 +106,8 @@ class Envelope:
         """True if the caller's own reply will show the number of hits before any `post_filter`."""
         tracked = str(self.option("track_total_hits", True)).lower()
         counted = tracked in ("true", "") or (tracked.isdecimal() and len(tracked) > 2)
-        return counted and "filter_path" not in self.parameters and not self.post_filters
+        hidden = "filter_path" in self.parameters or self.post_filters
+        return counted and not (hidden or self.is_logged)
 
     def order_obstacle(self) -> Reason | None:
         """Why new scores would not give a new order."""
@@ -146,7 +152,8 @@ class Envelope:
         if not request.body:
             # Elasticsearch wants both media types versioned, or neither.
             accept = header(headers, "accept") or ""
-            media_type = accept if "compatible-with" in accept else _JSON
+            # It takes a list of types, as the JavaScript client sends, for one without a version.
+            media_type = accept if "compatible-with" in accept and "," not in accept else _JSON
             headers = (*_without(headers, ("content-type",)), ("Content-Type", media_type))
         target = self.target.spelled(self.target.endpoint, self.parameters.keys() - moved)
         return Request("POST", target, headers, encode(body))
@@ -206,6 +213,8 @@ def open_envelope(request: Request, trace_headers: frozenset[str] = frozenset())
     body = _body(request, parameters)
     counts = target.endpoint == "_count"
     _allow(body, frozenset({"query"}) if counts else _BODY_KEYS, Reason.UNSUPPORTED_OPTION)
+    if "ext" in body and not (isinstance(body["ext"], dict) and body["ext"].keys() <= {"ubi"}):
+        raise Unreadable(Reason.UNSUPPORTED_OPTION)
     if "q" in parameters:
         if "query" in body or (counts and request.body):
             raise Unreadable(Reason.UNCLEAR_TEXT)

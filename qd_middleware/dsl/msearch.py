@@ -80,6 +80,8 @@ def _item(
         options = parse_object(head) if head.strip() else {}
         if "index" in options or "indices" in options:
             index = _as_parameter(options.pop("index" if "index" in options else "indices"))
+        if options.get("types") == []:  # The Java high-level client 7 always sends this.
+            del options["types"]
         if not _OF_AN_ITEM.issuperset(options):
             raise Unreadable(Reason.UNSUPPORTED_PARAMETER)
         parameters = shared | {name: _as_parameter(value) for name, value in options.items()}

@@ -1,4 +1,4 @@
-"""HTTP messages as the pipeline sees them: fully buffered, and otherwise as they were sent."""
+"""HTTP messages as the pipeline sees them: buffered, and otherwise as they were sent."""
 
 from typing import Protocol
 
@@ -25,11 +25,24 @@ class Request(msgspec.Struct, frozen=True):
     """Still compressed, if `Content-Encoding` says so."""
 
 
+class Stream(Protocol):
+    """A body that is too large to hold, and waits on its connection."""
+
+    @property
+    def opening(self) -> bytes:
+        """The part that has arrived."""
+        ...
+
+    def close(self) -> None: ...
+
+
 class Reply(msgspec.Struct, frozen=True):
     status: int
     headers: Headers = ()
     body: bytes = b""
-    """Still compressed, if `Content-Encoding` says so."""
+    """Still compressed, if `Content-Encoding` says so. Empty if there is a `stream`."""
+    stream: Stream | None = None
+    """Only the proxy meets one. See `holding`."""
 
 
 class Transport(Protocol):

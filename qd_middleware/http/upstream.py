@@ -1,7 +1,7 @@
 """Connections to the cluster's nodes.
 
-A request is written once, to one node. Only a connection that could not be opened moves on to the
-next node, so nothing is ever sent twice. There are no cookies, redirects or default headers.
+A write is sent once, to one node. A read is sent a second time only if a pooled connection closed
+before any of its reply came. There are no cookies, redirects or default headers.
 """
 
 import asyncio
@@ -12,6 +12,7 @@ import ssl
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -19,8 +20,10 @@ import httptools
 from msgspec.structs import astuple
 
 from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.http.holding import LARGEST_HELD, SMALL_BODY, Hold, current_hold
 from qd_middleware.http.messages import Headers, Reply, Request
 from qd_middleware.http.nodes import Node, read_nodes
+from qd_middleware.http.resending import is_repeatable
 from qd_middleware.http.wire import Connection, MalformedHttp, Message
 from qd_middleware.util.errors import ClusterTimeout, ClusterUnreachable, QdError
 
@@ -28,11 +31,14 @@ log = logging.getLogger(__name__)
 
 # Load balancers often drop an idle connection silently after 60 s, so ours expire sooner.
 _IDLE_SECONDS = 30
-_MAX_IDLE = 256  # Idle connections kept for each node.
 _MAX_BACKOFF_SECONDS = 30
 _UNSENDABLE = re.compile(r"[^\t\x20-\x7e\x80-\xff]")
 
 SendInterim = Callable[[int, Headers], None]
+
+
+class NoConnectionFree(ClusterUnreachable):
+    """Every connection that a worker may open stayed busy, so the request was not sent."""
 
 
 @dataclass(eq=False)
@@ -40,6 +46,9 @@ class _Pool:
     """One node's idle connections, and its health."""
 
     node: Node
+    slots: asyncio.Semaphore
+    """One is taken for each connection in use, on any node."""
+    most_idle: int
     idle: list["NodeConnection"] = field(default_factory=list)
     backoff: float = 0
     """Seconds for which the node is avoided after its latest failure; zero while it is healthy."""
@@ -52,6 +61,10 @@ class _Pool:
                 return connection
             connection.abort()
         return None
+
+    def close_idle(self) -> None:
+        while self.idle:
+            self.idle.pop().abort()
 
     def note_failure(self, error: Exception) -> None:
         if not self.backoff:
@@ -86,23 +99,33 @@ class NodeConnection(Connection):
             # The old parser still awaits the body that the reply to HEAD announced.
             self._parser = httptools.HttpResponseParser(self)
         self._sent_head, self._reply = request.method == "HEAD", None
-        line = f"{request.method} {node.prefix}{request.target} HTTP/1.1"
+        prefix = node.prefix + "/" if node.prefix and request.target[:1] != "/" else node.prefix
+        line = f"{request.method} {prefix}{request.target} HTTP/1.1"
         headers = (("Host", request.host or node.authority), *request.headers)
         self.begin(line, headers, request.length, request.chunked)
 
     def release(self) -> None:
         """Return the connection to its pool, or close it if a reply is due, to cancel a search."""
         reply, pool, self._send_interim = self._reply, self._pool, None
+        pool.slots.release()
         if reply and pool.backoff:
             pool.note_success()
+        elif self.was_stale:
+            pool.close_idle()  # Whatever closed this one has probably closed the others.
         elif not reply and isinstance(self._failure, ClusterUnreachable):
             pool.note_failure(self._failure)
         finished = self._ended and reply and reply.complete and reply.keep_alive
-        if finished and len(pool.idle) < _MAX_IDLE:
+        if finished and len(pool.idle) < pool.most_idle:
             self._idle_since = time.monotonic()
             pool.idle.append(self)
         else:
             self.abort()
+
+    @property
+    def was_stale(self) -> bool:
+        """Whether it came from the pool, and closed without a byte of the reply."""
+        closed = self._failure is not None and not isinstance(self._failure, ClusterTimeout)
+        return closed and bool(self._idle_since) and not (self._reply or self._head_bytes)
 
     def is_reusable(self) -> bool:
         stray_bytes = self.arrived or self._head_bytes
@@ -127,14 +150,44 @@ class NodeConnection(Connection):
         if self._incoming and self._incoming.length is None and not self._incoming.chunked:
             self.on_message_complete()
 
+    def connection_lost(self, exc: Exception | None) -> None:
+        if isinstance(exc, ConnectionError) and not self._pool.node.tls:
+            # A node that refuses an upload replies and closes. The write then fails first, and
+            # the event loop gives up on a socket that still holds the reply.
+            with suppress(OSError):
+                descriptor = self._transport.get_extra_info("socket").fileno()
+                while not self._failure and (data := os.read(descriptor, 65536)):
+                    self._take_in(data)
+        super().connection_lost(exc)
+
     def _error_for(self, cause: Exception) -> Exception:
         url = self._pool.node.url
         if isinstance(cause, TimeoutError):
             return ClusterTimeout(f"{url} was silent for {self.timeout:g} s.")
         if isinstance(cause, MalformedHttp):
             return ClusterUnreachable(f"{url} does not speak HTTP ({cause}). Check the port.")
-        hint = "" if self._pool.node.tls or self._idle_since else " Does it expect https?"
+        wanted = "a client certificate" if self._pool.node.tls else "https"
+        hint = "" if self._idle_since else f" Does it expect {wanted}?"
         return ClusterUnreachable(f"{url} closed the connection before its reply was whole.{hint}")
+
+
+@dataclass(eq=False)
+class ReplyStream:
+    """The `Stream` of a reply from a node."""
+
+    connection: NodeConnection
+    message: Message
+    _closed: bool = False
+
+    @property
+    def opening(self) -> bytes:
+        return b"".join(self.message.chunks[:2])
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self.connection.take(self.message)
+            self.connection.release()
 
 
 class Upstream:
@@ -142,44 +195,86 @@ class Upstream:
 
     def __init__(self, settings: UpstreamSettings) -> None:
         self._settings = settings
-        self._pools = deque(map(_Pool, read_nodes(settings)))
+        self._slots = asyncio.Semaphore(settings.max_connections)
+        nodes = read_nodes(settings)
+        most_idle = max(1, settings.max_connections // len(nodes))
+        self._pools = deque(_Pool(node, self._slots, most_idle) for node in nodes)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
         for pool in self._pools:
-            while pool.idle:
-                pool.idle.pop().abort()
+            pool.close_idle()
         await asyncio.sleep(0)  # Sockets close on the loop's next turn.
 
     async def send(self, request: Request) -> Reply:
         method, target, headers, body = astuple(request)
         if " " in target or _UNSENDABLE.search(method + target + "".join(map("".join, headers))):
             raise QdError("A request's URL or header holds a character that HTTP cannot carry.")
-        connection = self.idle_connection() or await self.connect()
-        connection.timeout = self._settings.timeout_seconds
+        length = None if method in ("GET", "HEAD") and not body else len(body)
+        message = Message(headers, length, method=method, target=target)
+        connection = await self.exchange(message, body, self._settings.timeout_seconds)
+        reply, stream = connection.arrived.popleft(), None
         try:
-            length = None if method in ("GET", "HEAD") and not body else len(body)
-            connection.begin_request(Message(headers, length, method=method, target=target))
-            connection.write(body, last=True)
-            while not (connection.arrived and connection.arrived[0].complete):
-                await connection.receive()
-            reply = connection.arrived.popleft()
-            return Reply(reply.status, reply.headers, connection.take(reply))
+            if reply.complete or await _read_body(connection, reply, hold := current_hold.get()):
+                return Reply(reply.status, reply.headers, connection.take(reply))
+            assert hold
+            hold.streams.append(stream := ReplyStream(connection, reply))
+            return Reply(reply.status, reply.headers, stream=stream)
         finally:
-            connection.release()
+            if not stream:
+                connection.release()
+            # A task may outlive the request that started it, and nothing would close its hold.
+            if (hold := current_hold.get()) and hold.closed:
+                hold.close()
 
-    def idle_connection(self) -> NodeConnection | None:
-        """Return an idle connection to the next node in turn, if there is one, without waiting."""
-        pool = self._pools[0]
-        if pool.backoff or not (connection := pool.reuse()):
-            return None
-        self._pools.rotate(-1)
-        return connection
+    async def exchange(
+        self,
+        request: Message,
+        body: bytes,
+        timeout: float,
+        send_interim: SendInterim | None = None,
+    ) -> NodeConnection:
+        """Send a whole request, and await the head of its reply. The caller must `release`."""
+        fresh = False
+        while True:
+            connection = await self.connect(fresh)
+            connection.timeout = timeout
+            try:
+                connection.begin_request(request, send_interim)
+                connection.write(body, last=True)
+                while not connection.arrived:
+                    await connection.receive()
+                return connection
+            except BaseException as error:
+                fresh = connection.was_stale and isinstance(error, ClusterUnreachable)
+                connection.release()
+                if not (fresh and is_repeatable(request.method, request.target)):
+                    raise
 
-    async def connect(self) -> NodeConnection:
+    async def connect(self, fresh: bool = False) -> NodeConnection:
         """A connection to the next live node in turn. The caller must `release` it."""
+        await (self._queue() if self._slots.locked() else self._slots.acquire())
+        pool = self._pools[0]
+        if not (fresh or pool.backoff) and (connection := pool.reuse()):
+            self._pools.rotate(-1)
+            return connection
+        try:
+            return await self._connect_to_any(fresh)
+        except BaseException:
+            self._slots.release()
+            raise
+
+    async def _queue(self) -> None:
+        try:
+            async with asyncio.timeout(self._settings.queue_seconds):
+                await self._slots.acquire()
+        except TimeoutError:
+            most = self._settings.max_connections
+            raise NoConnectionFree(f"All {most} connections to the cluster are busy.") from None
+
+    async def _connect_to_any(self, fresh: bool) -> NodeConnection:
         now = time.monotonic()
         # Failed nodes are tried last rather than skipped, so the first to recover is used at once.
         pools = sorted(self._pools, key=lambda pool: pool.avoid_until > now)
@@ -189,7 +284,7 @@ class Upstream:
             # Only this request tries a node whose backoff has ended; the others still avoid it.
             pool.avoid_until = now + pool.backoff if pool.backoff else 0
             try:
-                return pool.reuse() or await self._open(pool)
+                return (None if fresh else pool.reuse()) or await self._open(pool)
             except ClusterUnreachable as error:
                 pool.note_failure(error)
                 problems.append(str(error))
@@ -207,12 +302,26 @@ class Upstream:
         return connection
 
 
+async def _read_body(connection: NodeConnection, reply: Message, hold: Hold | None) -> bool:
+    """Wait for the whole body, or return False once there is no room for it."""
+    if hold is None:
+        return await connection.buffer_body(reply)
+    size = reply.length or SMALL_BODY
+    taken = 0
+    while size <= SMALL_BODY or (size <= LARGEST_HELD and hold.take(size - taken)):
+        taken = size if size > SMALL_BODY else 0
+        if await connection.buffer_body(reply, size) or reply.complete:
+            return True
+        size *= 2
+    return False
+
+
 def _explain(error: OSError) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         cause = error.verify_message.rstrip(".")
         return f"its certificate is not trusted ({cause}). Give its authority with --ca-file."
     if isinstance(error, ssl.SSLError):
-        return f"TLS failed ({error.reason}). Does it expect plain http?"
+        return f"TLS failed ({error.reason}). Does it expect plain http, or a client certificate?"
     if isinstance(error, TimeoutError):
         cause = "no answer"
     elif error.errno and error.errno > 0:

@@ -162,6 +162,12 @@ class Connection(asyncio.Protocol):
             self._transport.write(self._head + data)
         self._head, self._ended = b"", last
 
+    async def write_paced(self, body: bytes) -> None:
+        """Write a whole body in pieces, so that the timeout measures a stall and not its length."""
+        for at in range(0, len(body), _READ_AHEAD):
+            self.write(body[at : at + _READ_AHEAD], last=at + _READ_AHEAD >= len(body))
+            await self.drain()
+
     async def drain(self) -> None:
         if not self._writable.is_set():
             try:
@@ -180,7 +186,9 @@ class Connection(asyncio.Protocol):
         self._wake()
 
     def close(self) -> None:
-        """Close the connection after the buffered data has been sent."""
+        """Close the connection after the buffered data has been sent, or the peer has stalled."""
+        if not self._transport.is_closing() and self._transport.get_write_buffer_size():
+            self._loop.call_later(self.timeout, self.abort)
         self._transport.close()
 
     def abort(self) -> None:
@@ -198,6 +206,12 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if self._failure:
             return
+        self._take_in(data)
+        if self._buffered > _READ_AHEAD:
+            self._transport.pause_reading()
+        self._wake()
+
+    def _take_in(self, data: bytes) -> None:
         size = len(data)
         self._head_bytes += size
         self._buffered += size
@@ -207,9 +221,6 @@ class Connection(asyncio.Protocol):
             self.fail(self._error_for(MalformedHttp(error)))
         if self._head_bytes > MAX_HEAD_BYTES:
             self.fail(self._error_for(MalformedHttp(f"Headers over {MAX_HEAD_BYTES} bytes")))
-        if self._buffered > _READ_AHEAD:
-            self._transport.pause_reading()
-        self._wake()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.fail(self._error_for(ConnectionResetError()))

@@ -1,20 +1,24 @@
 """A client's connection: its requests in order, and a reply to each."""
 
 import asyncio
-import math
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from http import HTTPStatus
+from time import monotonic
 
 import httptools
 import msgspec
 
+from qd_middleware.config.proxy import ProxySettings
 from qd_middleware.http.messages import Headers, Reply
 from qd_middleware.http.wire import Connection, MalformedHttp, Message
 
 _STATUS_LINES = {code: f"HTTP/1.1 {code} " for code in range(1000)}
 _STATUS_LINES |= {status.value: f"HTTP/1.1 {status.value} {status.phrase}" for status in HTTPStatus}
-_MASK_NON_ASCII = bytes(range(128)) + b"_" * 128
+_UP_TO_THE_VERSION = re.compile(rb"[\r\n]*+([A-Z-]++ )([!-~\x80-\xff]++) ")
+_UNFINISHED_LINE = re.compile(rb"[\r\n]*+([A-Z-]++( [!-~\x80-\xff]*+)?)?")
+_BLANK_LINE = b"\r\n\r\n"
 _LINGER_SECONDS = 5
 
 
@@ -25,6 +29,9 @@ def error_reply(status: int, kind: str, reason: str) -> Reply:
     return Reply(status, (("Content-Type", "application/json; charset=UTF-8"),), body)
 
 
+OVERLOADED = error_reply(503, "qd_overloaded", "The proxy is at its limit of connections.")
+
+
 class ClientConnection(Connection):
     _parser: httptools.HttpRequestParser
 
@@ -32,15 +39,18 @@ class ClientConnection(Connection):
         self,
         handle: Callable[["ClientConnection", Message], Awaitable[None]],
         clients: set["ClientConnection"],
-        timeout: float,
+        settings: ProxySettings,
     ) -> None:
         super().__init__()
         self._parser = httptools.HttpRequestParser(self)
         self._handle = handle
         self._clients = clients
-        self._request_timeout = timeout
+        self._settings = settings
+        self.timeout = settings.client_seconds
+        self._last_used = monotonic()
         self._request: Message | None = None
-        self._target = self._raw_target = self._without_upgrade = b""
+        self._target = self._unfinished_line = self._without_upgrade = b""
+        self._body_left = 0
         self.replying = False
         """Whether the reply to the current request has begun, so that no other can be sent."""
         self.closing = False
@@ -48,7 +58,7 @@ class ClientConnection(Connection):
 
     @property
     def idle(self) -> bool:
-        return not (self._request or self.arrived or self._head_bytes)
+        return not (self._request or self.arrived or self._target or self._unfinished_line)
 
     @property
     def secure(self) -> bool:
@@ -81,14 +91,15 @@ class ClientConnection(Connection):
         self.write(b"" if self._request and self._request.method == "HEAD" else reply.body, True)
 
     async def _serve(self) -> None:
+        settings = self._settings
         try:
             while True:
-                self._request, self.replying = None, False
+                self._request, self.replying, self._last_used = None, False, monotonic()
                 while not self.arrived:
-                    # An idle connection never times out, since a request could be on its way.
-                    self.timeout = self._request_timeout if self._head_bytes else math.inf
+                    begun = self._target or self._unfinished_line
+                    self.timeout = settings.client_seconds if begun else settings.idle_seconds
                     await self.receive()
-                self.timeout = self._request_timeout
+                self.timeout = settings.client_seconds
                 self._request = request = self.arrived.popleft()
                 await self._handle(self, request)
                 if not request.complete:
@@ -98,7 +109,8 @@ class ClientConnection(Connection):
                 if not request.keep_alive or self._transport.is_closing():
                     return
         except (MalformedHttp, TimeoutError) as error:
-            if not self.replying:
+            # A client would take a 408 on an idle connection for the reply to its next request.
+            if not (self.replying or (self.idle and isinstance(error, TimeoutError))):
                 self.send_reply(_client_error(error))
         except ConnectionError:
             pass
@@ -112,8 +124,20 @@ class ClientConnection(Connection):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        self._clients.add(self)
         self._task = self._loop.create_task(self._serve())
+        if len(self._clients) >= self._settings.max_clients and not self._evict_another():
+            self.send_reply(OVERLOADED)
+            self.close()
+        else:
+            self._clients.add(self)
+
+    def _evict_another(self) -> bool:
+        """Close the connection that has gone longest without a whole request head."""
+        waiting = (each for each in self._clients if not (each._request or each.arrived))
+        if oldest := min(waiting, key=lambda each: each._last_used, default=None):
+            self._clients.discard(oldest)
+            oldest.close()
+        return oldest is not None
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
@@ -121,33 +145,44 @@ class ClientConnection(Connection):
         self._task.cancel()
 
     def _parse(self, data: bytes) -> None:
-        if not (data.isascii() or self._incoming or self._target):
-            # curl sends `?q=café` unescaped. The engines accept that and llhttp does not, so the
-            # parser is given a masked request line, and the real target is relayed.
-            line, end, rest = data.partition(b"\r\n")
-            if end and line.count(b" ") == 2:
-                self._raw_target = line.split(b" ")[1]
-                data = line.translate(_MASK_NON_ASCII) + end + rest
-        while data:
-            try:
-                self._parser.feed_data(data)
-                break
-            except httptools.HttpParserUpgrade as upgrade:
-                # Java's clients offer an upgrade with ordinary requests, and llhttp then skips the
-                # body. Decline by reading the request again without the offer.
-                if self._parser.get_method() == b"CONNECT":
-                    raise httptools.HttpParserError("CONNECT is not supported") from None
-                data = self._without_upgrade + data[upgrade.args[0] :]
-                self._parser = httptools.HttpRequestParser(self)
+        """Feed llhttp one message at a time, with "/" in place of each target.
 
-    def on_url(self, part: bytes) -> None:
-        self._target += part
+        The engines accept targets that it refuses, such as curl's unescaped `?q=café`.
+        """
+        data, self._unfinished_line = self._unfinished_line + data, b""
+        at, size = 0, len(data)
+        while at < size:
+            start = b""
+            if self._body_left:
+                end = min(size, at + self._body_left)
+                self._body_left -= end - at
+            else:
+                if not (self._incoming or self._target):
+                    if not (line := _UP_TO_THE_VERSION.match(data, at)):
+                        if not _UNFINISHED_LINE.fullmatch(data, at):
+                            raise httptools.HttpParserError("Invalid request line")
+                        self._unfinished_line = data[at:].lstrip(b"\r\n")
+                        return
+                    start, self._target, at = line[1] + b"/ ", line[2], line.end()
+                end = _next_possible_end(data, at)
+            self._feed(start + data[at:end])
+            at = end
+
+    def _feed(self, data: bytes) -> None:
+        try:
+            self._parser.feed_data(data)
+        except httptools.HttpParserUpgrade:
+            # Java's clients offer an upgrade with ordinary requests, and llhttp then skips the
+            # body. Decline by reading the head again without the offer.
+            if self._parser.get_method() == b"CONNECT":
+                raise httptools.HttpParserError("CONNECT is not supported") from None
+            self._parser = httptools.HttpRequestParser(self)
+            self._parser.feed_data(self._without_upgrade)
 
     def on_headers_complete(self) -> None:
         method, version = self._parser.get_method(), self._parser.get_http_version()
-        target, self._target = self._target, b""
         if self._parser.should_upgrade():
-            lines = [b"%b %b HTTP/%b" % (method, target, version.encode())]
+            lines = [b"%b / HTTP/%b" % (method, version.encode())]
             lines += [
                 b": ".join(item) for item in self._hop_headers.items() if item[0] != b"upgrade"
             ]
@@ -156,7 +191,16 @@ class ClientConnection(Connection):
         host = self._hop_headers.get(b"host", b"").decode("latin-1")
         request = self._open_message()
         request.method, request.version, request.host = method.decode(), version, host
-        request.target, self._raw_target = (self._raw_target or target).decode("latin-1"), b""
+        request.target, self._target = self._target.decode("latin-1"), b""
+        self._body_left = request.length or 0
+
+
+def _next_possible_end(data: bytes, at: int) -> int:
+    """A head or a chunked body ends at a blank line, which may have begun in the last packet."""
+    if at < len(_BLANK_LINE) - 1:
+        return at + 1
+    found = data.find(_BLANK_LINE, at - len(_BLANK_LINE) + 1)
+    return len(data) if found < 0 else found + len(_BLANK_LINE)
 
 
 def _client_error(error: Exception) -> Reply:

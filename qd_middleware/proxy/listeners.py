@@ -5,9 +5,9 @@ import os
 import socket
 import ssl
 from dataclasses import dataclass
-from pathlib import Path
 
 from qd_middleware.config.proxy import ProxySettings
+from qd_middleware.http.tls import load_certificate
 from qd_middleware.util.errors import QdError
 
 BACKLOG = 2048
@@ -42,7 +42,7 @@ class Listeners:
 def open_listeners(settings: ProxySettings) -> Listeners:
     tls = _tls_context(settings)
     proxy = _bind(settings.listen, "--listen")
-    # Idle connections never time out, so TCP keep-alive must find clients that have vanished.
+    # TCP keep-alive finds a client that vanishes while it waits for a long request.
     proxy.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     try:
         admin = _bind(settings.admin or _DEFAULT_ADMIN, "--admin")
@@ -77,21 +77,8 @@ def _url(scheme: str, listener: socket.socket) -> str:
 
 
 def _tls_context(settings: ProxySettings) -> ssl.SSLContext | None:
-    if not settings.cert_file:
-        if settings.key_file:
-            raise QdError("A key file was given without a certificate. Add --cert-file.")
+    if not (settings.cert_file or settings.key_file):
         return None
-    names = [name for name in (settings.cert_file, settings.key_file) if name]
-    files = [Path(name).expanduser() for name in names]
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    place = " and ".join(names)
-    try:
-        # The empty password stops OpenSSL from prompting for one.
-        context.load_cert_chain(files[0], files[-1], password="")
-    except ssl.SSLError as error:
-        raise QdError(
-            f"{place}: not a certificate with its own key. Give both in PEM form, unencrypted."
-        ) from error
-    except OSError as error:
-        raise QdError(f"{place}: cannot read the certificate or key: {error.strerror}.") from error
+    load_certificate(context, settings.cert_file, settings.key_file)
     return context

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import cast
 
 import uvloop
+from msgspec.structs import replace
 
 from qd_middleware.cache.embedded import quarantine
 from qd_middleware.config.settings import Settings
@@ -34,6 +35,7 @@ _PROCESSES = multiprocessing.get_context("fork")
 _DRAIN = signal.SIGUSR1
 _RETRY_SECONDS = 1
 _CLEAN_UP_SECONDS = 4
+_OTHER_FILES = 96  # For models, caches, logs and the admin port.
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class _Worker:
     report: Connection
 
     def notices(self) -> list[str]:
-        """Wait until the worker serves. Raises `QdError` if it could not start."""
+        """Wait until the worker can rescue. Raises `QdError` if it could not start."""
         with self.report:
             try:
                 report: list[str] | QdError = self.report.recv()
@@ -56,7 +58,7 @@ class _Worker:
 def supervise(settings: Settings, announce: Callable[[Listeners], None]) -> None:
     """Serve until SIGTERM or Ctrl-C. `announce` is called once every worker is ready."""
     nodes = read_nodes(settings.upstream)
-    _raise_open_file_limit()
+    settings = _within_the_file_limit(settings)
     with (
         closing(open_listeners(settings.proxy)) as listeners,
         tempfile.TemporaryDirectory(prefix="qd-serve-") as shared,
@@ -65,9 +67,9 @@ def supervise(settings: Settings, announce: Callable[[Listeners], None]) -> None
             raise QdError("--upstream is the proxy's own address. Give --listen another port.")
         workers: list[_Worker] = []
 
-        def start() -> _Worker:
+        def start(replacement: bool) -> _Worker:
             ours, theirs = _PROCESSES.Pipe(duplex=False)
-            arguments = (settings, listeners, Path(shared), theirs)
+            arguments = (settings, listeners, Path(shared), theirs, replacement)
             workers.append(_Worker(_PROCESSES.Process(target=_run, args=arguments), ours))
             with theirs:
                 workers[-1].process.start()
@@ -76,7 +78,7 @@ def supervise(settings: Settings, announce: Callable[[Listeners], None]) -> None
         with until_interrupted():
             try:
                 notices = asyncio.run(preflight(settings)) if settings.proxy.check else []
-                for worker in [start() for _ in range(settings.proxy.workers)]:
+                for worker in [start(False) for _ in range(settings.proxy.workers)]:
                     notices += worker.notices()
                 for notice in dict.fromkeys(notices):
                     log.warning("%s", notice)
@@ -89,7 +91,7 @@ def supervise(settings: Settings, announce: Callable[[Listeners], None]) -> None
 
 
 def _restart_dead_workers(
-    workers: list[_Worker], start: Callable[[], _Worker], state: Path
+    workers: list[_Worker], start: Callable[[bool], _Worker], state: Path
 ) -> None:
     while True:
         ended = wait([worker.process.sentinel for worker in workers])
@@ -102,7 +104,7 @@ def _restart_dead_workers(
             if status == -signal.SIGBUS and (aside := quarantine(state)):
                 log.warning("The cache may be damaged, and is now in %s. Run `qd warm`.", aside)
             try:
-                start().notices()
+                start(True).notices()
             except QdError as error:
                 log.warning("%s", error)
                 time.sleep(_RETRY_SECONDS)
@@ -123,7 +125,9 @@ def _stop(workers: list[_Worker], seconds: float) -> None:
             process.join()
 
 
-def _run(settings: Settings, listeners: Listeners, shared: Path, report: Connection) -> None:
+def _run(
+    settings: Settings, listeners: Listeners, shared: Path, report: Connection, replacement: bool
+) -> None:
     # A terminal signals the whole process group, but only the supervisor may stop a worker.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
@@ -132,15 +136,10 @@ def _run(settings: Settings, listeners: Listeners, shared: Path, report: Connect
 
     async def main() -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
-
-        def ready(notices: list[str]) -> None:
-            # Before this point there is nothing to drain, so either signal just ends the process.
-            loop.add_signal_handler(_DRAIN, stop.set)
-            # systemd sends SIGTERM to every process at once. Wait a second for the supervisor to
-            # close the port, or connections would queue there with no worker to accept them.
-            loop.add_signal_handler(signal.SIGTERM, loop.call_later, 1, stop.set)
-            report.send(notices)
-
+        loop.add_signal_handler(_DRAIN, stop.set)
+        # systemd sends SIGTERM to every process at once. Wait a second for the supervisor to
+        # close the port, or connections would queue there with no worker to accept them.
+        loop.add_signal_handler(signal.SIGTERM, loop.call_later, 1, stop.set)
         if supervisor := multiprocessing.parent_process():
             # If the supervisor is killed, drain and exit, so that its ports are released.
             def orphaned() -> None:
@@ -148,7 +147,8 @@ def _run(settings: Settings, listeners: Listeners, shared: Path, report: Connect
                 stop.set()
 
             loop.add_reader(supervisor.sentinel, orphaned)
-        await run_worker(settings, listeners, shared, ready, stop)
+        if not await run_worker(settings, listeners, shared, report.send, stop, replacement):
+            os._exit(0)  # A thread is still fetching a model, and an orderly exit would wait.
 
     try:
         uvloop.run(main())
@@ -158,8 +158,20 @@ def _run(settings: Settings, listeners: Listeners, shared: Path, report: Connect
         report.send(QdError(f"A worker could not start: {error}."))
 
 
-def _raise_open_file_limit() -> None:
-    """Each request in flight holds two sockets, and the usual soft limit is only 1,024 files."""
+def _within_the_file_limit(settings: Settings) -> Settings:
+    """Raise the limit on open files as far as allowed, and lower the caps on connections to fit."""
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    if files == resource.RLIM_INFINITY:
+        return settings
+    sockets = max(files - _OTHER_FILES, 8)
+    upstream = min(settings.upstream.max_connections, sockets // 4)
+    # With several nodes, as many connections again may be idle.
+    clients = min(settings.proxy.max_clients, sockets - 2 * upstream)
+    return replace(
+        settings,
+        upstream=replace(settings.upstream, max_connections=upstream),
+        proxy=replace(settings.proxy, max_clients=clients),
+    )

@@ -5,7 +5,8 @@ import gc
 import logging
 import socket
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from aiohttp import web
@@ -18,6 +19,7 @@ from qd_middleware.proxy.client import ClientConnection
 from qd_middleware.proxy.handler import Handler
 from qd_middleware.proxy.listeners import BACKLOG, Listeners
 from qd_middleware.proxy.live import open_live
+from qd_middleware.proxy.loading import USUAL_LOAD_SECONDS, loading_app
 
 log = logging.getLogger(__name__)
 
@@ -32,34 +34,58 @@ async def run_worker(
     shared: Path,
     ready: Callable[[list[str]], None],
     stop: asyncio.Event,
-) -> None:
-    """Serve until `stop` is set. `ready` gets the notices, and all workers share `shared`."""
-    async with (
-        Upstream(settings.upstream) as upstream,
-        open_pipeline(settings, upstream) as pipeline,
-        open_live(pipeline, shared) as live,
-    ):
-        handler = Handler(upstream, pipeline, live)
+    replacement: bool,
+) -> bool:
+    """Serve until `stop` is set, and return whether the models had loaded by then.
+
+    `ready` gets the notices once rescues work, and all workers share the folder `shared`.
+    """
+    async with Upstream(settings.upstream) as upstream, AsyncExitStack() as stack:
+        handler = Handler(upstream, settings)
         clients: set[ClientConnection] = set()
 
         def connect() -> ClientConnection:
-            return ClientConnection(handler.handle, clients, settings.proxy.client_seconds)
+            return ClientConnection(handler.handle, clients, settings.proxy)
 
-        admin = web.AppRunner(admin_app(live), access_log=None, shutdown_timeout=1)
-        await admin.setup()
-        await web.SockSite(admin, listeners.admin).start()
+        async def load() -> None:
+            early_admin = await _serve_admin(loading_app(upstream, stop), listeners)
+            stack.push_async_callback(early_admin.cleanup)
+            pipeline = await stack.enter_async_context(open_pipeline(settings, upstream))
+            live = await stack.enter_async_context(open_live(pipeline, shared))
+            stack.push_async_callback((await _serve_admin(admin_app(live), listeners)).cleanup)
+            await early_admin.cleanup()
+            gc.freeze()  # Objects from start-up never die, so the collector need not scan them.
+            gc.set_threshold(_ALLOCATIONS_BETWEEN_SCANS)
+            handler.live = live
+            ready(pipeline.notices)
+
+        loading, stopping = asyncio.create_task(load()), asyncio.create_task(stop.wait())
+        either = partial(asyncio.wait, [loading, stopping], return_when=asyncio.FIRST_COMPLETED)
+        if replacement:  # Its models are on disk, and a search that it relayed could break a walk.
+            await either(timeout=USUAL_LOAD_SECONDS)
         server = await asyncio.get_running_loop().create_server(
             connect, sock=listeners.proxy.dup(), ssl=listeners.tls, backlog=BACKLOG
         )
-        gc.freeze()  # Objects from start-up never die, so the collector need not scan them.
-        gc.set_threshold(_ALLOCATIONS_BETWEEN_SCANS)
-        ready(pipeline.notices)
-        await stop.wait()
-        live.draining = True
+        if not (await either(timeout=USUAL_LOAD_SECONDS))[0]:
+            log.info("Relaying at %s without rescues, until the models load.", listeners.proxy_url)
+            await either()
+        if loading.done():
+            loading.result()
+        loading.cancel()
+        await stopping
+        if handler.live:
+            handler.live.draining = True
         server.close()
         await _accept_backlog(listeners, connect)
         await _drain(clients, settings.proxy.drain_seconds)
-        await admin.cleanup()
+        return handler.live is not None
+
+
+async def _serve_admin(app: web.Application, listeners: Listeners) -> web.AppRunner:
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    await web.SockSite(runner, listeners.admin.dup()).start()
+    return runner
 
 
 async def _accept_backlog(listeners: Listeners, connect: Callable[[], ClientConnection]) -> None:

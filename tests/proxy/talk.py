@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+import psutil
+
 JSON = (("Content-Type", "application/json"),)
 NDJSON = (("Content-Type", "application/x-ndjson"),)
 NO_EMBEDDER = '[embedder]\nmodel = "none"\n'
@@ -84,6 +86,24 @@ def eventually(condition, seconds=30):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
+
+
+def added_megabytes(proxy, action):
+    [worker] = psutil.Process(proxy.process.pid).children()
+    sizes, done = [worker.memory_info().rss], threading.Event()
+
+    def watch():
+        while not done.wait(0.002):
+            sizes.append(worker.memory_info().rss)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        action()
+    finally:
+        done.set()
+        watcher.join()
+    return (max(sizes) - sizes[0]) / 2**20
 
 
 def failure(status):

@@ -11,7 +11,8 @@ import pytest
 from elasticsearch import Elasticsearch
 
 from benchmarks.serving import serving
-from tests.proxy.talk import call, match
+from qd_middleware.local.engine import DEFAULT_VERSION, install_opensearch
+from tests.proxy.talk import NDJSON, call, match
 
 CLIENTS = Path(__file__).parent / "clients"
 
@@ -19,7 +20,8 @@ CLIENTS = Path(__file__).parent / "clients"
 @pytest.fixture(scope="module")
 def translating(upstream):
     config = '[index."qd-test-*"]\nmode = "always"\ndeadline_ms = 20000'
-    with serving(upstream, "--translate", config=config) as proxy:
+    elastic = call(upstream, "GET", "/_nodes/http").headers["X-Elastic-Product"]
+    with serving(upstream, *(() if elastic else ["--translate"]), config=config) as proxy:
         yield proxy
 
 
@@ -59,6 +61,38 @@ def test_javascript_client(translating, make_index, tmp_path):
     run("npm", "install", "--prefix", tmp_path, *options, "@elastic/elasticsearch@8")
     shop = ("node", CLIENTS / "shop.js", translating.url, make_index({}))
     assert_shop_worked(run(*shop, NODE_PATH=str(tmp_path / "node_modules")))
+
+
+@pytest.mark.skipif(not shutil.which("mvn"), reason="needs Maven")
+def test_java_client(translating, make_index, tmp_path):
+    fetch = ("dependency:copy-dependencies", f"-DoutputDirectory={tmp_path}")
+    run("mvn", "--batch-mode", "--quiet", "--file", CLIENTS / "pom.xml", *fetch)
+    java = install_opensearch(DEFAULT_VERSION) / "lib" / "jvm" / "bin" / "java"
+    shop = (java, "-cp", f"{tmp_path}/*", CLIENTS / "Shop.java", translating.url, make_index({}))
+    assert_shop_worked(run(*shop))
+
+
+def test_a_batch_from_the_java_high_level_client_is_rescued(node, tapped, docs):
+    """Version 7 writes `types`, which only servers of its own age accept."""
+    node.behave = lambda it: it.reply() if b'"types":[]' in it.read().body else it.forward()
+    head = {"index": [docs], "types": [], "search_type": "query_then_fetch"}
+    body = f"{json.dumps(head, separators=(',', ':'))}\n{json.dumps(match('turbinne'))}\n"
+    reply = call(tapped.url, "POST", "/_msearch", body.encode(), NDJSON)
+    assert reply.headers["X-QD-Query"] == "turbine"
+
+
+def test_a_search_that_ubi_records_is_rescued_and_recorded_once(node, tapped, docs):
+    """No engine here has the plugin, so the node takes the section out."""
+
+    def behave(exchange):
+        body = exchange.read().json
+        recorded.extend([body.pop("ext")] if "ext" in body else [])
+        exchange.seen.body = json.dumps(body).encode()
+        exchange.forward()
+
+    recorded, ext, node.behave = [], {"ubi": {"query_id": "q-1"}}, behave
+    reply = call(tapped.url, "POST", f"/{docs}/_search", match("cleanning", ext=ext))
+    assert (reply.total, recorded) == (15, [ext])
 
 
 def test_a_clients_first_call_may_be_a_rescued_search(translating, docs):

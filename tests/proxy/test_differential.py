@@ -1,6 +1,7 @@
 """Each request goes to the engine directly and through the proxy, and the replies must agree.
 
-QD_TEST_VERSION=2.19.1 runs it on the older engine, and QD_TEST_UPSTREAM on any other.
+QD_TEST_VERSION=2.19.1 runs it on the older engine, QD_TEST_ELASTICSEARCH on Elasticsearch, and
+QD_TEST_UPSTREAM on any other.
 """
 
 import gzip
@@ -49,6 +50,7 @@ RELAYED = {
     "escapes in an id": ("GET", "/INDEX/_doc/a%2Fb%20c+d"),
     "broken escape": ("GET", "/INDEX/_doc/%zz"),
     "double slash": ("POST", "/" + SEARCH, TEXT),
+    "no leading slash": ("GET", "INDEX/_doc/d1"),
     "escaped underscore": ("POST", "/INDEX/%5Fsearch", TEXT),
     "date math": ("GET", "/%3CINDEX-%7Bnow%2Fy%7Byyyy%7D%7D%3E/_search"),
     "unescaped UTF-8": ("GET", "/INDEX/_validate/query?explain&q=text:café"),
@@ -129,12 +131,12 @@ INSPECTED = {
 
 
 def comparable(reply):
-    """All but the engine's timing and what the proxy declares."""
+    """All but the engine's timing, the framing and what the proxy declares."""
     zipped = reply.headers["Content-Encoding"] == "gzip"
     body = re.sub(
         rb'(took"? ?: ?)\d+', rb"\1", gzip.decompress(reply.body) if zipped else reply.body
     )
-    own = ("x-qd-", "connection", *(("content-length",) if reply.body else ()))
+    own = ("x-qd-", "connection", "transfer-encoding", *(("content-length",) if reply.body else ()))
     headers = [(name.lower(), value) for name, value in reply.headers.items()]
     return reply.status, sorted(item for item in headers if not item[0].startswith(own)), body
 

@@ -1,4 +1,4 @@
-"""A cluster, a disk or a process goes wrong: no hang, no request sent twice, no request dropped."""
+"""A cluster, a disk or a process goes wrong: no hang, no write sent twice, no request dropped."""
 
 import asyncio
 import http.client
@@ -10,6 +10,7 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from types import SimpleNamespace
 
 import psutil
@@ -66,10 +67,8 @@ def test_a_killed_engine_gives_502_until_it_is_back(tmp_path):
                     assert_own_error(read_reply(waiting), 502, "qd_upstream_unreachable")
 
 
-@pytest.mark.parametrize(("method", "path"), [("PUT", "_doc/1"), ("GET", "_search")])
-def test_a_request_that_meets_a_dying_connection_is_not_sent_again(
-    tapped, node, docs, method, path
-):
+@pytest.mark.parametrize(("method", "path"), [("PUT", "_doc/1"), ("POST", "_doc/_search")])
+def test_a_write_that_meets_a_dying_connection_is_not_sent_again(tapped, node, docs, method, path):
     call(tapped.url, "GET", "/")
     node.seen.clear()
     node.behave = Exchange.hang_up
@@ -133,14 +132,15 @@ def test_a_quiet_connection_is_kept(impatient, node):
 
 
 async def test_a_bug_in_the_pipeline_leaves_the_original_result(upstream, docs):
-    settings = Settings(upstream=UpstreamSettings((upstream,)))
-    pipeline = SimpleNamespace(settings=settings, wants=lambda method, target: True)
+    settings = Settings(upstream=UpstreamSettings((upstream,))).naming(docs)
     live = SimpleNamespace(answer=lambda request: 1 / 0, relayed=lambda status: None)
     search = ("POST", f"/{docs}/_search", match("battery"))
     async with Upstream(settings.upstream) as cluster:
-        handle = Handler(cluster, pipeline, live).handle
+        handler = Handler(cluster, settings)
+        handler.live = live
+        accept = partial(ClientConnection, handler.handle, set(), settings.proxy)
         serve = asyncio.get_running_loop().create_server
-        async with await serve(lambda: ClientConnection(handle, set(), 5), "127.0.0.1") as server:
+        async with await serve(accept, "127.0.0.1") as server:
             url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
             reply = await asyncio.to_thread(call, url, *search)
     assert (reply.headers["X-QD-Reason"], reply.ids) == ("error", call(upstream, *search).ids)

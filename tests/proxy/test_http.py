@@ -5,7 +5,6 @@ import json
 import threading
 from contextlib import closing
 
-import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,6 +15,7 @@ from tests.proxy.talk import (
     NDJSON,
     NO_EMBEDDER,
     Exchange,
+    added_megabytes,
     call,
     connect,
     encode,
@@ -165,6 +165,17 @@ def test_a_reply_of_unknown_length_arrives_whole(tapped, node, rest, version):
         assert read_reply(link).body == b"abc"
 
 
+@pytest.mark.parametrize("first", [None, b"GET /\r\n\r\n", [b"a\r\n\r\n", b"b"]])
+def test_a_pipelined_request_keeps_any_target(tapped, node, first):
+    node.answers()
+    second = encode("GET", "a/_count?q=café", None, [("Connection", "close")])
+    with closing(connect(tapped.url)) as link:
+        link.sendall(encode("PUT", "/é", first) + second)
+        assert read_to_end(link).count(b"HTTP/1.1 200") == 2
+    targets = [seen.target.encode("latin-1").decode() for seen in node.seen]
+    assert targets == ["/é", "a/_count?q=café"]
+
+
 def test_pipelined_requests_are_answered_in_order(tapped, node):
     node.behave = lambda exchange: exchange.reply(200, b"<%b>" % exchange.read().body)
     requests = [encode("PUT", "/", b"%d" % n) for n in range(3)]
@@ -182,9 +193,18 @@ def test_pipelined_requests_are_answered_in_order(tapped, node):
         b"POST / HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nxx",
         b"POST / HTTP/1.1\r\nContent-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
         b"OPTIONS * HTTP/1.1\r\n\r\n",
+        b"GET http://localhost/ HTTP/1.1\r\n\r\n",
         b"GET / HTTP/1.1\r\nX-Long: " + b"x" * (256 * 1024 - 23),
     ],
-    ids=["not HTTP", "space", "two lengths", "length and chunks", "no path", "endless header"],
+    ids=[
+        "not HTTP",
+        "space",
+        "two lengths",
+        "length and chunks",
+        "no path",
+        "URL",
+        "endless header",
+    ],
 )
 def test_malformed_http_gets_an_error_and_goes_no_further(tapped, node, request_bytes):
     with closing(connect(tapped.url)) as link:
@@ -208,24 +228,6 @@ def test_a_search_over_the_limit_says_why_it_was_relayed(tapped, node, docs):
     reply = call(tapped.url, "POST", f"/{docs}/_search", [MEGABYTE, b"x"], JSON)
     assert (reply.headers["X-QD-Route"], reply.headers["X-QD-Reason"]) == ("pass", "body_too_large")
     assert [seen.body for seen in node.seen] == [MEGABYTE + b"x"]
-
-
-def added_megabytes(proxy, action):
-    [worker] = psutil.Process(proxy.process.pid).children()
-    sizes, done = [worker.memory_info().rss], threading.Event()
-
-    def watch():
-        while not done.wait(0.002):
-            sizes.append(worker.memory_info().rss)
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
-        action()
-    finally:
-        done.set()
-        watcher.join()
-    return (max(sizes) - sizes[0]) / 2**20
 
 
 def pause():

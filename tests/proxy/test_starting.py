@@ -1,5 +1,6 @@
 """`qd serve` starts, or says in one line why it cannot."""
 
+import base64
 import ssl
 import urllib.request
 
@@ -10,6 +11,8 @@ from msgspec.structs import replace
 from benchmarks.serving import serving
 from qd_middleware.config.proxy import ProxySettings
 from qd_middleware.config.settings import Settings, UpstreamSettings
+from qd_middleware.http.nodes import read_nodes
+from qd_middleware.http.offline import client
 from qd_middleware.proxy.listeners import open_listeners
 from qd_middleware.proxy.preflight import preflight
 from qd_middleware.proxy.supervisor import supervise
@@ -134,3 +137,31 @@ async def test_verification_can_be_turned_off(secure, docs):
 async def test_plain_http_to_a_tls_port_gets_a_hint(secure):
     with pytest.raises(QdError, match="expect https"):
         await preflight(settings_for(secure[0].url.replace("https", "http")))
+
+
+async def test_a_client_certificate_is_presented_to_the_cluster(upstream, docs, tmp_path):
+    authority, ca, cert = trustme.CA(), str(tmp_path / "ca.pem"), str(tmp_path / "qd.pem")
+    authority.cert_pem.write_to_path(ca)
+    authority.issue_cert("qd").private_key_and_cert_chain_pem.write_to_path(cert)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=ca)
+    context.verify_mode = ssl.CERT_REQUIRED
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    with running_node(upstream, tls=context) as node:
+        with pytest.raises(QdError, match="client certificate"):
+            await preflight(settings_for(node.url, docs, ca_file=ca))
+        settings = settings_for(node.url, docs, ca_file=ca, cert_file=cert)
+        assert await preflight(settings) == []
+        with client(settings.upstream) as elastic:
+            assert elastic.count(index=docs)["count"] == 60
+
+
+@pytest.mark.parametrize(
+    ("parts", "url"),
+    [
+        ("cloud.example$abc123$def456", "https://abc123.cloud.example"),
+        ("cloud.example:9243$abc123$def456", "https://abc123.cloud.example:9243"),
+    ],
+)
+def test_a_cloud_id_stands_for_its_url(parts, url):
+    cloud_id = f"shop:{base64.b64encode(parts.encode()).decode()}"
+    assert [node.url for node in read_nodes(UpstreamSettings((cloud_id,)))] == [url]

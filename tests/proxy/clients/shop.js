@@ -23,6 +23,9 @@ async function main(node, index) {
   seen.batched = batch.responses[0].hits.total.value;
   seen.exists = await client.indices.exists({ index });
   seen.corrected = (await client.count({ index, query: { match: { text: "solarr" } } })).count;
+  // With no body, the client sends a list of media types in Accept.
+  const byUrl = await client.search({ index, q: "solarr" });
+  if (byUrl.hits.total.value !== 25) throw new Error("The search in the URL was not rescued.");
   console.log(JSON.stringify(seen));
   await client.close();
 }
