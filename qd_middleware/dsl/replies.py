@@ -14,7 +14,7 @@ T = TypeVar("T")
 Source = TypeVar("Source")
 
 BUSY = (429, 503)
-_LARGEST_REPLY = 32 << 20
+_LARGEST_REPLY = 16 << 20
 
 
 class _Parts(msgspec.Struct):
@@ -93,8 +93,14 @@ def parsed(reply: Reply, shape: type[T]) -> T | None:
 
 def is_complete(reply: Reply) -> bool:
     """False if the reply shows an error, a time-out, or a shard or cluster that is missing."""
-    status = parsed(reply, Status)
+    status = parsed(_before_the_hits(reply) if reply.stream else reply, Status)
     return status.complete if status else reply.status == 200
+
+
+def _before_the_hits(reply: Reply) -> Reply:
+    """A reply that is too large to hold gives its status first, unless it is compressed."""
+    opening = reply.stream.opening if reply.stream else b""
+    return Reply(reply.status, reply.headers, opening.partition(b',"hits":')[0] + b"}")
 
 
 def item_statuses(reply: Reply) -> list[Status] | None:

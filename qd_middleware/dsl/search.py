@@ -125,7 +125,7 @@ class TextSearch:
     def _lists_text_scores(self) -> bool:
         """True if the reply lists hits by the text's scores, and nothing else moves them."""
         hidden = "filter_path" in self.envelope.parameters or self.envelope.body.get("collapse")
-        return not (self.unranked or self.boosted or hidden)
+        return not (self.unranked or self.boosted or hidden or self.envelope.is_logged)
 
     @cached_property
     def _clauses(self) -> Part:

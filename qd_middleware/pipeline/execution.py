@@ -17,6 +17,7 @@ from qd_middleware.dsl.replies import (
     parsed,
 )
 from qd_middleware.dsl.search import TextSearch
+from qd_middleware.http.holding import hold_only_small_replies
 from qd_middleware.http.messages import Reply, Request
 from qd_middleware.routing.decision import Answer, Decision
 from qd_middleware.routing.decision_cache import DecisionCache
@@ -53,6 +54,8 @@ class Verdict(msgspec.Struct, frozen=True):
 
 
 async def execute(cluster: Cluster, request: Request, verdict: Verdict) -> Answer:
+    if verdict.search is None:
+        hold_only_small_replies()
     if (rewritten := verdict.rewritten) is None:
         reply = verdict.original or await cluster.send(request, verdict.search)
     else:
@@ -122,11 +125,13 @@ async def _send_batch(
 ) -> tuple[Reply, Collection[int]]:
     """The reply, and the rewritten items that failed. None is named if the cluster is busy."""
     rewritten = {n: search for n, each in enumerate(verdicts) if (search := each.rewritten)}
+    if not rewritten:
+        hold_only_small_replies()
     batch = msearch.join(request, rewritten)
     reply = await cluster.send(batch)
     if reply.status != 200:
         return reply, () if reply.status in BUSY else rewritten.keys()
-    statuses = item_statuses(reply)
+    statuses = [] if reply.stream else item_statuses(reply)
     if (
         rewritten
         and statuses is not None

@@ -37,13 +37,6 @@ class Pipeline:
         self._reader = reader
         self._cascade = Cascade(reader, self.router, reader.cluster)
 
-    def wants(self, method: str, target: str) -> bool:
-        """Whether a request's body is worth reading."""
-        found = parse_target(method, target)
-        return found is not None and (
-            found.endpoint == "_msearch" or self.settings.entry_for(found.index) is not None
-        )
-
     async def answer(self, request: Request, mode: str | None = None) -> Answer:
         """The reply to the request, or to its rescue. Raises only `ClusterUnreachable`."""
         return await self._cascade.answer(request, mode)

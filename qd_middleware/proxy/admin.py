@@ -7,7 +7,7 @@ from ipaddress import ip_address
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from qd_middleware.http.messages import Request
+from qd_middleware.http.messages import Request, Transport
 from qd_middleware.proxy.console import console_routes
 from qd_middleware.proxy.live import LivePipeline
 from qd_middleware.proxy.metrics import exposition
@@ -46,7 +46,7 @@ def admin_app(live: LivePipeline) -> web.Application:
         return web.json_response({"status": "ok"})
 
     async def readiness(request: web.Request) -> web.Response:
-        status = "draining" if live.draining else await _cluster_status(live)
+        status = "draining" if live.draining else await cluster_status(live.pipeline.transport)
         body = {"status": status, "notices": live.pipeline.notices}
         return web.json_response(body, status=200 if status == "ready" else 503)
 
@@ -61,10 +61,10 @@ def admin_app(live: LivePipeline) -> web.Application:
     return app
 
 
-async def _cluster_status(live: LivePipeline) -> str:
+async def cluster_status(cluster: Transport) -> str:
     try:
         async with asyncio.timeout(_READY_SECONDS):
-            reply = await live.pipeline.transport.send(Request("HEAD", "/"))
+            reply = await cluster.send(Request("HEAD", "/"))
     except (ClusterUnreachable, TimeoutError):
         return "cluster unreachable"
     # The probe has no credentials, so a 401 or 403 shows a cluster that is up.

@@ -6,11 +6,14 @@ from pathlib import Path
 import msgspec
 
 from qd_middleware.config.settings import Settings
+from qd_middleware.config.upstream import UpstreamSettings
 from qd_middleware.replay.sender import SendOptions
 
 # Without these two, a new release would not find the replays that an older one left unfinished.
 _ADDED = {"plugin", "trace_headers", "search_fields", "language"}
 """Newer settings, which are left out while they have their defaults."""
+_ADDED_UPSTREAM = {"cert_file", "key_file", "max_connections", "queue_seconds"}
+_ADDED |= {"idle_seconds", "max_clients"}
 _FORMER_DEFAULTS = {"few_hits": 5}
 
 
@@ -29,6 +32,8 @@ def _described(value: object) -> str:
     for name, given in msgspec.structs.asdict(value).items():
         if given != getattr(defaults, name):
             parts.append(f"{name}={_described(given)}")
-        elif name not in _ADDED:
+        elif name not in _ADDED and not (
+            type(value) is UpstreamSettings and name in _ADDED_UPSTREAM
+        ):
             parts.append(f"{name}={_described(_FORMER_DEFAULTS.get(name, given))}")
     return f"{type(value).__name__}({', '.join(parts)})"

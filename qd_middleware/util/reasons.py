@@ -61,6 +61,7 @@ class Reason(StrEnum):
     BAD_PROPOSAL = auto()
     ERROR = auto()
     FIRST_PAGE_FELL_BACK = auto()
+    STARTING = auto()
 
 
 FAILURES = frozenset(list(Reason)[list(Reason).index(Reason.DEADLINE) :])
