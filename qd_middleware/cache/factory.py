@@ -23,7 +23,7 @@ async def open_shared(settings: CacheSettings, state: Path, timeout: float) -> A
     if settings.url:
         from qd_middleware.cache.remote import open_remote  # The client takes 0.1 s to import.
 
-        async with open_remote(settings.url, timeout) as remote:
+        async with open_remote(settings.url, timeout, settings.cluster) as remote:
             yield remote
     else:
         with open_embedded(settings, state, timeout) as embedded:

@@ -31,6 +31,8 @@ Ts = TypeVarTuple("Ts")
 _HEADER = struct.Struct("<IdB")  # Checksum, expiry in Unix time, and the key's length.
 _CHECKSUM_BYTES = 4
 _SECONDS_BETWEEN_CHECKS = 1.0
+_MAX_READERS = 1024
+_LOCK_BYTES = 64 * (_MAX_READERS + 2)  # A slot for each reader, after a header of two.
 _CORRUPTION = (
     lmdb.BadTxnError,
     lmdb.BadValsizeError,
@@ -59,6 +61,8 @@ class LmdbTable:
         self._env: lmdb.Environment | None = None
         self._folder_fd: int | None = None  # Writers lock it, and it identifies the folder.
         self._next_check = 0.0
+        self._write_fault: str | None = None
+        """Why the table is open only for reading, if it is."""
 
     def get(self, keys: Sequence[bytes]) -> list[bytes | None]:
         return self._with_env(_get, keys)
@@ -74,6 +78,8 @@ class LmdbTable:
     def _put(
         self, env: lmdb.Environment, items: Mapping[bytes, bytes], expiry: float, replace: bool
     ) -> list[bytes]:
+        if self._write_fault:
+            raise CacheFault(self._write_fault)
         with self._write_lock(), env.begin(write=True) as txn:
             now = time.time()
             cursor = txn.cursor()
@@ -126,7 +132,7 @@ class LmdbTable:
                 if self._env and time.monotonic() > self._next_check:
                     self._next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
                     self._env.reader_check()  # Free the pages that killed readers still hold.
-                    if not self._folder_unchanged():
+                    if self._write_fault or not self._folder_unchanged():
                         self._close()
                 return work(self._env or self._open(), *args)
             except _CORRUPTION as error:
@@ -142,6 +148,13 @@ class LmdbTable:
         self._folder_fd = os.open(self.folder, os.O_RDONLY)
         data = self.folder / "data.mdb"
         size = data.stat().st_size if data.exists() else 0
+        try:
+            _reserve_lock_file(self.folder / "lock.mdb")
+            self._write_fault = None
+        except OSError as error:
+            if not size:
+                raise
+            self._write_fault = f"Cannot write to {self.folder}: {error.strerror}."
         self._env = lmdb.open(
             str(self.folder),
             # Twice the data and 64 MiB, for copy-on-write.
@@ -149,7 +162,9 @@ class LmdbTable:
             mode=0o700,
             sync=False,  # Writes take microseconds, and a power cut may lose the cache.
             readahead=False,
-            max_readers=1024,
+            max_readers=_MAX_READERS,
+            readonly=bool(self._write_fault),
+            lock=not self._write_fault,
         )
         needed = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
         if data.stat().st_size < needed:
@@ -183,6 +198,13 @@ class LmdbTable:
         if self._folder_fd is not None:
             os.close(self._folder_fd)
         self._env = self._folder_fd = None
+
+
+def _reserve_lock_file(path: Path) -> None:
+    """LMDB maps this file without writing it, and touching it on a full disk kills the process."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    with os.fdopen(descriptor, "ab") as file:
+        file.write(bytes(max(0, _LOCK_BYTES - os.fstat(descriptor).st_size)))
 
 
 def _record(key: bytes, value: bytes, expiry: float) -> bytes:

@@ -18,3 +18,5 @@ class CacheSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Room for vectors in the state folder; the oldest make way. A megabyte holds about 2,000."""
     decisions_mb: Annotated[int, msgspec.Meta(ge=1, le=1_000_000)] = 512
     """Room for decisions in the state folder, likewise."""
+    cluster: bool = False
+    """The server is one node of a cluster, from which the others are learned."""

@@ -13,7 +13,7 @@ from qd_middleware.replay.sender import SendOptions
 _ADDED = {"plugin", "trace_headers", "search_fields", "language"}
 """Newer settings, which are left out while they have their defaults."""
 _ADDED_UPSTREAM = {"cert_file", "key_file", "max_connections", "queue_seconds"}
-_ADDED |= {"idle_seconds", "max_clients"}
+_ADDED |= {"idle_seconds", "max_clients", "cluster"}
 _FORMER_DEFAULTS = {"few_hits": 5}
 
 

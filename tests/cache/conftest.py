@@ -44,9 +44,9 @@ class Server:
 
 @pytest.fixture
 def start_server(request, tmp_path):
-    def start(name):
+    def start(name, *options):
         server = Server(name, tmp_path)
-        server.start()
+        server.start(*options)
         request.addfinalizer(server.kill)
         return server
 

@@ -1,3 +1,4 @@
+import errno
 import fcntl
 import math
 import os
@@ -170,3 +171,22 @@ async def test_deleting_the_cache_under_a_running_store_starts_a_new_one(tmp_pat
         shutil.rmtree(tmp_path / "cache")
         await store.keep_vectors({KEYS[1]: b"new"})
     assert await stored(tmp_path, KEYS[:2]) == [None, b"new"]
+
+
+@pytest.mark.parametrize("code", [errno.EROFS, errno.ENOSPC])
+async def test_a_folder_that_cannot_be_written_is_still_read(tmp_path, monkeypatch, caplog, code):
+    def refuse(path):
+        raise OSError(code, os.strerror(code))
+
+    await fill(tmp_path, [KEY])
+    monkeypatch.setattr("qd_middleware.cache.lmdb_table._reserve_lock_file", refuse)
+    async with open_store(CacheSettings(), tmp_path) as store:
+        assert await store.vectors([KEY]) == [KEY * 24]
+        assert await store.keep_decision(KEY, b"mine", 60) == b"mine"
+    assert os.strerror(code) in caplog.text
+
+
+async def test_the_lock_file_has_its_disk_space_before_it_is_mapped(tmp_path):
+    await fill(tmp_path, [KEY])
+    lock = (tmp_path / VECTORS / "lock.mdb").stat()
+    assert lock.st_blocks * 512 >= lock.st_size
