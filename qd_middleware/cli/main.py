@@ -7,6 +7,7 @@ from importlib import import_module
 
 import typer
 
+from qd_middleware.cli.help import Command
 from qd_middleware.util.errors import QdError
 
 # Each command is a module in this package that holds a function or Typer group of the same name.
@@ -42,9 +43,13 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     for name in names:
         command = getattr(import_module(f"qd_middleware.cli.{name}"), name)
         if isinstance(command, typer.Typer):
+            for each in command.registered_commands:
+                each.cls = Command
             app.add_typer(command, name=name)
         else:
-            app.command(name, short_help=command.__doc__.partition(".")[0] + ".")(command)
+            app.command(name, cls=Command, short_help=command.__doc__.partition(".")[0] + ".")(
+                command
+            )
     return app
 
 

@@ -122,7 +122,19 @@ def read_settings(path: Path) -> Settings:
     try:
         return msgspec.convert(table, Settings)
     except msgspec.ValidationError as error:
-        raise QdError(f"{path}: {_in_plain_words(str(error))}") from error
+        problem = _in_plain_words(str(error)).replace(".NAME", f".{_faulty_index(table)}", 1)
+        raise QdError(f"{path}: {problem}") from error
+
+
+def _faulty_index(table: dict[str, object]) -> str:
+    """The name of the first `[index]` table that is wrong, which msgspec's error leaves out."""
+    indices = table.get("index")
+    for name, each in indices.items() if isinstance(indices, dict) else ():
+        try:
+            msgspec.convert(each, IndexSettings)
+        except msgspec.ValidationError:
+            return name if re.fullmatch(r"[\w-]+", name) else f'"{name}"'
+    return "NAME"
 
 
 def _in_plain_words(problem: str) -> str:

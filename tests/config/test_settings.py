@@ -15,10 +15,10 @@ def read(tmp_path, text):
     [
         (
             "[index.docs]\nefort = 1",
-            'unknown setting "efort" in .index.NAME.. Did you mean "effort"',
+            'unknown setting "efort" in .index.docs.. Did you mean "effort"',
         ),
         ("[index.docs.v2]", "a dot needs quotes"),
-        ("[index.docs]\neffort = 2", "index.NAME.effort: Expected `float` <= 1"),
+        ("[index.a]\n[index.docs]\neffort = 2", "index.docs.effort: Expected `float` <= 1"),
         ("[upstrem]", 'Did you mean "upstream"'),
         ("[index", "not valid TOML"),
         ("state = 'x'".encode("utf-16"), "Save it as UTF-8"),
