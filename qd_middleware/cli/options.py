@@ -44,14 +44,16 @@ CollectionName = Annotated[
 ]
 Corpus = Annotated[
     Path | None,
-    typer.Option("--corpus", help="Documents: JSON Lines, TSV, CSV or TREC; a file or a folder."),
+    typer.Option(
+        "--corpus", help="Documents: JSON Lines, a table, Markdown or TREC; a file or a folder."
+    ),
 ]
 Topics = Annotated[
     Path | None, typer.Option("--topics", help="Topics: TREC SGML or XML, TSV, CSV or JSON Lines.")
 ]
 QrelsFile = Annotated[
     Path | None,
-    typer.Option("--qrels", help="Judgments: TREC, BEIR, Quepid CSV or a _rank_eval body."),
+    typer.Option("--qrels", help="Judgments: TREC, BEIR, a ratings sheet or a _rank_eval body."),
 ]
 Split = Annotated[str, typer.Option("--split", help="Which qrels of a BEIR folder to read.")]
 TopicField = Annotated[

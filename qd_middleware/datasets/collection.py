@@ -121,7 +121,7 @@ def _collection_topics(name: Location, topic_field: str | None) -> dict[str, str
 
 
 def _find(folder: str | Path, stem: str, advice: str) -> Path:
-    for suffix in (".jsonl", ".tsv", ".csv", ".json", ".txt", ".trec"):
+    for suffix in (".jsonl", ".tsv", ".csv", ".json", ".txt", ".trec", ".xlsx"):
         for path in (Path(folder, stem + suffix), Path(folder, f"{stem}{suffix}.gz")):
             if path.is_file():
                 return path

@@ -15,6 +15,7 @@ from qd_middleware.util.text_files import Lines, read_lines
 
 _DELIMITERS = "\t,;|"
 _SAMPLE_LINES = 50
+_NUMBER = re.compile(r"\d[\d,. ]*")
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,15 @@ def read_delimited(
     lines: Lines | None = None,
     ragged: bool = False,
     lenient: bool = False,
+    lone_cells: bool = False,
 ) -> DelimitedFile:
     """Find the delimiter and the header, below any title.
 
     Each of `wanted` lists the names that one column may have, and the header is the first row to
     name them all. With nothing wanted, it is the first full row. A row that is wider than the
     header, or is a lone cell, is refused unless `ragged`. So is broken quoting, unless `lenient`,
-    which gives a row with no cells and goes on from the next line.
+    which gives a row with no cells and goes on from the next line. With `lone_cells`, a row may
+    stop after its first cell.
     """
     lines = read_lines(path) if lines is None else lines
     lines = (each for each in lines if not re.fullmatch(r"sep=.", each[1]))
@@ -59,7 +62,8 @@ def read_delimited(
     )
     found = ((each, row) for each in ranked if (row := _header(samples[each], wanted)))
     delimiter, header = next(found, (ranked[0], Row(0, [])))
-    rows = _data_rows(path, header, rows_of(chain(head, lines), delimiter), ragged, lenient)
+    split = rows_of(chain(head, lines), delimiter)
+    rows = _data_rows(path, header, split, ragged, lenient, lone_cells)
     return DelimitedFile(path, header.cells, rows, delimiter)
 
 
@@ -103,6 +107,7 @@ def _header(rows: list[Row], wanted: Sequence[Sequence[str]]) -> Row | None:
         if wanted:
             # A single matching name could be data, such as a search for the word "query".
             clear = len(wanted) > 1 or filled[position] > max(filled[:position], default=0)
+            clear = clear or (filled[position] > 1 and _ends_the_labels(rows, position))
             found = clear and all(find_name(row.cells, names) is not None for names in wanted)
         else:
             # The corner above a column of row names is often empty.
@@ -112,8 +117,14 @@ def _header(rows: list[Row], wanted: Sequence[Sequence[str]]) -> Row | None:
     return None
 
 
+def _ends_the_labels(rows: list[Row], position: int) -> bool:
+    """Whether no cell down to this row is a number, while some cell below it is."""
+    has_number = [any(_NUMBER.fullmatch(cell) for cell in row.cells) for row in rows]
+    return not any(has_number[: position + 1]) and any(has_number[position + 1 : position + 4])
+
+
 def _data_rows(
-    path: Path, header: Row, rows: Iterator[Row], ragged: bool, lenient: bool
+    path: Path, header: Row, rows: Iterator[Row], ragged: bool, lenient: bool, lone_cells: bool
 ) -> Iterator[Row]:
     width = len(header.cells)
     for row in rows:
@@ -123,7 +134,11 @@ def _data_rows(
             raise QdError(
                 f"{path}:{row.line}: a quote is not closed. Double a quote inside a cell."
             )
-        if width and not ragged and (any(row.cells[width:]) or len(row.cells) == 1 < width):
+        # A lone cell that holds another separator is a whole row, written another way.
+        lone = len(row.cells) == 1 < width and (
+            not lone_cells or re.search("[\t;|]|,\\S", row.cells[0])
+        )
+        if width and not ragged and (any(row.cells[width:]) or lone):
             raise QdError(
                 f"{path}:{row.line}: expected {width} cells, found {len(row.cells)}. "
                 "Put quotes around a cell that holds the separator."

@@ -21,6 +21,7 @@ _QUERY = ("query", "query_text")
 _TOPIC = (*(name for name in TOPIC_ID if name not in ("id", "_id")), *_QUERY)
 _DOCUMENT = (*DOCUMENT_ID, "document", "doc")
 _GRADE = ("rating", "relevance", "grade", "rel", "label", "judgment", "judgement", "score")
+_UNRATED = ("", "n/a", "na", "#n/a", "nan", "null", "-", "–", "—", "?")
 # trec_eval allocates an array as long as the highest grade.
 _MAX_GRADE = 1000
 
@@ -61,7 +62,7 @@ def read_qrels(path: Path) -> Judgments:
             add = _add_rank_eval if "requests" in record else _add_record
             add(judgments, record, place)
     else:
-        table = read_delimited(path, _TOPIC, _DOCUMENT, lines=lines)
+        table = read_delimited(path, _TOPIC, _DOCUMENT, lines=lines, lone_cells=True)
         (_add_table if table.header else _add_trec)(judgments, table)
     if not judgments.qrels:
         raise QdError(f"{path}: no judgments found. Is every rating empty?")
@@ -109,13 +110,17 @@ def _judge_columns(table: DelimitedFile, taken: tuple[int | None, ...]) -> list[
     return judges
 
 
+def _is_rated(cell: str) -> bool:
+    return cell.lower() not in _UNRATED
+
+
 def _mean_grade(table: DelimitedFile, row: Row, columns: list[int]) -> float | None:
-    grades = [table.number(row, column) for column in columns if row.cells[column]]
+    grades = [table.number(row, column) for column in columns if _is_rated(row.cells[column])]
     return fmean(grades) if grades else None
 
 
 def _add_record(judgments: Judgments, record: Json, place: str) -> None:
-    if grade := required(record, _GRADE, place).strip():
+    if _is_rated(grade := required(record, _GRADE, place).strip()):
         topic, document = identifier(record, _TOPIC, place), identifier(record, _DOCUMENT, place)
         judgments.add(topic, document, parse_number(grade, place), place)
         if find_name(record, _QUERY) is not None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from qd_middleware.datasets.delimited import find_name
 from qd_middleware.replay import access_log, slowlog
+from qd_middleware.replay.counts import find_count, parse_count
 from qd_middleware.replay.entries import (
     NOT_A_SEARCH,
     BadLine,
@@ -41,7 +42,9 @@ def record_entries(
         return [body_search(place, record, None)]
     if (position := find_name(record, names)) is None:
         raise BadLine(NOT_A_SEARCH)
-    return [text_search(place, list(record.values())[position], _text(record.get("index")))]
+    values, counted = list(record.values()), find_count(record)
+    count = 1 if counted is None else parse_count(str(values[counted]))
+    return [text_search(place, values[position], _text(record.get("index")), count)]
 
 
 def _decision_log_search(place: str, record: Json) -> LoggedSearch:

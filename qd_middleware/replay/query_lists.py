@@ -9,27 +9,31 @@ from itertools import chain, islice
 from pathlib import Path
 
 from qd_middleware.datasets.cells import Row
-from qd_middleware.datasets.delimited import DelimitedFile, find_name, parse_number, read_delimited
+from qd_middleware.datasets.delimited import DelimitedFile, find_name, read_delimited
 from qd_middleware.datasets.records import DOCUMENT_ID
+from qd_middleware.replay.counts import find_count, parse_count
 from qd_middleware.replay.entries import BadLine, Click, Entry, Skipped, text_search
 from qd_middleware.util.errors import QdError
+from qd_middleware.util.progress import note
+from qd_middleware.util.spreadsheets import WORKBOOKS
 from qd_middleware.util.text_files import Lines
 
 QUERY_NAMES = (
     *("query", "user_query", "query_text", "search_query", "search_term", "search_terms"),
     *("queries", "top_queries", "keyword", "keywords", "question", "search", "term", "q", "text"),
 )
-_COUNT_NAMES = ("count", "frequency", "freq", "searches", "total_searches", "occurrences")
 _CLICK_NAMES = ("clicked", "clicked_id", "clicked_doc", "clicked_doc_id", "click")
 _SAMPLE_LINES = 50
 _TITLE_LINES = 6  # A spreadsheet's header may be this far down, below a title.
 _MAJORITY = 0.8  # The share of the sampled rows that must agree on a layout.
-_MAX_COUNT = 10**12
+_COUNTED_LINE = re.compile(r"( *)(\d+) (.*)")
 
 
 def table_entries(path: Path, lines: Lines, column: str | None) -> Iterator[Entry]:
     """Read a list or a table. `column` is a name in the header, or a position from 1."""
     head = list(islice(lines, _SAMPLE_LINES))
+    if not column and _is_from_uniq(path, head):
+        return _counted_entries(path, chain(head, lines))
     numbered = int(column) if column and column.isdecimal() else None
     names = (column,) if column and not numbered else QUERY_NAMES
 
@@ -47,13 +51,66 @@ def table_entries(path: Path, lines: Lines, column: str | None) -> Iterator[Entr
     elif numbered:
         position = numbered - 1
     else:
-        position = _text_column(sample, rows)
-        # A first row with no id or count in it is a header, although its names are unknown.
-        if position is not None and not any(map(_is_code, rows[0].cells)):
-            head = [each for each in head if each[0] != rows[0].line or len(rows[0].cells) < 2]
+        labels = _label_rows(rows)
+        position = _text_column(sample, rows := rows[labels:])
+        if position is not None and labels:
+            head = [each for each in head if each[0] >= rows[0].line]
     if position is None:
         return _list_entries(path, head, lines, names)
+    if find_count(sample.header) is None:
+        _note_unused_numbers(sample, rows, position)
     return _row_entries(table(chain(head, lines)), position, len(sample.header) or _width(rows))
+
+
+def _is_from_uniq(path: Path, head: list[tuple[int, str]]) -> bool:
+    """Whether the lines are those of `uniq -c`, which pads its counts on the left."""
+    found = [_COUNTED_LINE.fullmatch(line) for _, line in head if line.strip()]
+    counted = [each for each in found if each]
+    if not counted or len(counted) < len(found):
+        return False
+    if any(each[1] for each in counted):
+        return True
+    if len(counted) > 2:
+        raise QdError(
+            f"{path}: every line starts with a number. If those are counts, put a tab after each "
+            'and add the header "count<TAB>query". If not, add the header "query".'
+        )
+    return False
+
+
+def _counted_entries(path: Path, lines: Lines) -> Iterator[Entry]:
+    for number, line in lines:
+        try:
+            if found := _COUNTED_LINE.fullmatch(line):
+                yield text_search(f"{path}:{number}", found[3], count=parse_count(found[2]))
+            elif line.strip():
+                raise BadLine("no count before the query")
+        except BadLine as bad:
+            yield Skipped(f"{path}:{number}", str(bad))
+
+
+def _label_rows(rows: list[Row]) -> int:
+    """Opening rows with no id or count in them are headers, although their names are unknown."""
+    coded = [any(cell and _is_code(cell) for cell in row.cells) for row in rows]
+    first = coded.index(True) if any(coded[: _TITLE_LINES + 1]) else 0
+    is_table = any(len(row.cells) > 1 for row in rows[:first]) and 2 * first <= len(rows)
+    return first if is_table and sum(coded) >= _MAJORITY * (len(rows) - first) else 0
+
+
+def _note_unused_numbers(table: DelimitedFile, rows: list[Row], position: int) -> None:
+    """A column of whole numbers may be counts under an unknown name, unless it only rises."""
+    if table.column(*DOCUMENT_ID, *_CLICK_NAMES) is not None:
+        return
+    full = [row.cells for row in rows if len(row.cells) == _width(rows)]
+    for column, cells in enumerate(zip(*full, strict=True)):
+        with suppress(BadLine):
+            numbers = [parse_count(cell) for cell in cells]
+            if column != position and numbers != sorted(numbers):
+                note(
+                    f"{table.path}: each row counts as one search. If column {column + 1} holds "
+                    'counts, name it "count" in a header row.'
+                )
+                return
 
 
 def _width(rows: list[Row]) -> int:
@@ -90,7 +147,7 @@ def _list_entries(
     path: Path, head: list[tuple[int, str]], rest: Lines, names: Sequence[str]
 ) -> Iterator[Entry]:
     """Take each line as one query, commas and quotes included, but undo a spreadsheet's quoting."""
-    spreadsheet = bool({".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes})
+    spreadsheet = bool({".csv", ".tsv", *WORKBOOKS} & {suffix.lower() for suffix in path.suffixes})
     opening = [each for each in head if each[1].strip()][: _TITLE_LINES if spreadsheet else 1]
     header = next((each for each in opening if find_name([each[1]], names) is not None), (0, ""))
     for number, line in chain(head, rest):
@@ -105,7 +162,7 @@ def _list_entries(
 
 
 def _row_entries(table: DelimitedFile, position: int, width: int) -> Iterator[Entry]:
-    count, click = table.column(*_COUNT_NAMES), table.column(*_CLICK_NAMES)
+    count, click = find_count(table.header), table.column(*_CLICK_NAMES)
     index = table.column("index", "_index", "index_name")
     # Judgments, as Quepid exports them, have a row for each document of a query.
     judgments = table.column(*DOCUMENT_ID) is not None and click is None
@@ -121,7 +178,7 @@ def _row_entries(table: DelimitedFile, position: int, width: int) -> Iterator[En
             if judgments and text == previous:
                 continue
             previous = text
-            times = 1 if count is None else _count(row.cells[count])
+            times = 1 if count is None else parse_count(row.cells[count])
             if count is not None and times == so_far and text.lower().endswith("total"):
                 raise BadLine("the table's total")
             so_far += times
@@ -133,12 +190,3 @@ def _row_entries(table: DelimitedFile, position: int, width: int) -> Iterator[En
                 yield Click(place, clicked)
         except BadLine as bad:
             yield Skipped(place, str(bad))
-
-
-def _count(cell: str) -> int:
-    """Parse a count. It is a whole number, so a mark before three digits separates thousands."""
-    with suppress(QdError):
-        count = parse_number(re.sub(r"[\s,.'’](?=\d{3}\b)", "", cell), "")
-        if count.is_integer() and 1 <= count <= _MAX_COUNT:
-            return int(count)
-    raise BadLine("the count is not a whole number above 0")

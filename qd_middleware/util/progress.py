@@ -1,5 +1,6 @@
 """Progress displays for slow work. They write to standard error, apart from the results."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -53,3 +54,8 @@ def resumable() -> Iterator[None]:
     except KeyboardInterrupt:
         Console(stderr=True).print("Interrupted. Run it again to resume.")
         raise
+
+
+def note(message: str) -> None:
+    """Tell the user how an input was taken, where another reading was possible."""
+    print(f"qd: {message}", file=sys.stderr)

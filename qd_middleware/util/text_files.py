@@ -1,16 +1,19 @@
 """Text and JSON files, gzipped or not, as numbered lines."""
 
 import gzip
+import io
 import zlib
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import IO
 
 import msgspec
 
 from qd_middleware.util.errors import QdError
 from qd_middleware.util.json_types import Json
+from qd_middleware.util.spreadsheets import may_be_from_a_spreadsheet, spreadsheet_text
 
 Lines = Iterator[tuple[int, str]]
 
@@ -20,14 +23,11 @@ MAX_LINE_LENGTH = 64_000_000
 def read_lines(path: Path, *, lenient: bool = False) -> Lines:
     """Each line with its number and without its ending.
 
-    Bytes that are not UTF-8 are refused, unless `lenient`, which reads them as U+FFFD.
+    Bytes that cannot be decoded are refused, unless `lenient`, which reads them as U+FFFD.
     """
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    # Bad bytes are escaped here and found line by line below, so that the error can name the line.
-    errors = "replace" if lenient else "surrogateescape"
     number = 0
     try:
-        with opener(path, "rt", encoding="utf-8-sig", errors=errors) as file:
+        with _opened(path, lenient) as file:
             for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH), ""), 1):
                 if len(line) == MAX_LINE_LENGTH:
                     raise QdError(f"{path}:{number}: longer than {MAX_LINE_LENGTH:,} characters.")
@@ -38,12 +38,22 @@ def read_lines(path: Path, *, lenient: bool = False) -> Lines:
                 yield number, line.removesuffix("\n")
     except UnicodeError as error:
         raise QdError(
-            f"{path}:{number}: not UTF-8 text. Save it as UTF-8; if it is gzipped, name it .gz."
+            f"{path}:{number or 1}: not UTF-8 text. Save it as UTF-8. "
+            "If it is gzipped or a workbook, end its name with .gz or .xlsx."
         ) from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise QdError(f"{path}: not a whole gzip file ({error}).") from error
     except OSError as error:
         raise QdError(f"{path}: {error.strerror}.") from error
+
+
+def _opened(path: Path, lenient: bool) -> IO[str]:
+    if may_be_from_a_spreadsheet(path):
+        return io.StringIO(spreadsheet_text(path), newline=None)
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    # Bad bytes are escaped here and found line by line, so that the error can name the line.
+    errors = "replace" if lenient else "surrogateescape"
+    return opener(path, "rt", encoding="utf-8-sig", errors=errors)
 
 
 def peek(lines: Lines) -> tuple[str, Lines]:

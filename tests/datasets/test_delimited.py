@@ -71,8 +71,8 @@ def test_a_gzip_file_cut_short_is_refused(saved):
 
 @pytest.mark.parametrize(("encoding", "line"), [("latin-1", 2), ("utf-16", 1), ("utf-16-le", 1)])
 def test_another_encoding_is_refused_with_its_line(saved, encoding, line):
-    with pytest.raises(QdError, match=f"table.csv:{line}: not UTF-8"):
-        list(read_lines(saved("plain\ncafé\n".encode(encoding))))
+    with pytest.raises(QdError, match=f"run.trec:{line}: not UTF-8"):
+        list(read_lines(saved("plain\ncafé\n".encode(encoding), "run.trec")))
 
 
 def test_quotes_in_a_tsv_file_belong_to_the_query(saved):

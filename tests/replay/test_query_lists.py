@@ -66,12 +66,43 @@ def test_counts_are_read_as_spreadsheets_write_them(save):
 def test_bad_rows_are_counted_and_the_rest_is_read(save):
     path = save(b'query,count\n"open,1\nfine,1\ncaf\xe9,1\na,b,1\nx,many\n,1\nlast,1\n')
     entries = list(read_log(path))
-    assert [each.text for each in entries if isinstance(each, LoggedSearch)] == ["fine", "last"]
+    assert [each.text for each in entries if isinstance(each, LoggedSearch)] == [
+        "fine",
+        "café",
+        "last",
+    ]
     assert [each.place[-1] for each in entries if not isinstance(each, LoggedSearch)] == list(
-        "24567"
+        "2567"
     )
 
 
 def test_a_table_can_hold_clicks(save):
     search, click, _ = read_log(save("query,clicked_id\nwind,d7\nsun,\n"))
     assert click == Click(search.id, "d7")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("q.jsonl", '{"query": "solar panel", "count": 1200}\n{"query": "wind", "count": 12}'),
+        ("q.csv", 'Search term,Total unique searches\nsolar panel,"1,200"\nwind,12'),
+        ("q.csv", "Site search,May\nquery,count\nsolar panel,1200\nwind,12"),
+        ("q.txt", "   1200 solar panel\n     12 wind\n"),
+    ],
+)
+def test_counts_are_read(save, name, content):
+    counts = {each.text: each.count for each in read_log(save(content, name))}
+    assert counts == {"solar panel": 1200, "wind": 12}
+
+
+def test_numbers_under_an_unknown_name_are_pointed_out(save, capsys):
+    path = save("Bericht,Mai\nBegriff,Anzahl\nsolar panel,1200\nwind,12")
+    assert list(query_texts(path)) == ["solar panel", "wind"]
+    assert "If column 2 holds counts" in capsys.readouterr().err
+
+
+def test_a_number_before_every_query_is_refused_until_a_header_explains_it(save):
+    lines = "12 volt battery\n2 person tent\n6 burner grill"
+    with pytest.raises(QdError, match="every line starts with a number"):
+        list(read_log(save(lines, "q.txt")))
+    assert list(query_texts(save(f"query\n{lines}", "q.txt"))) == lines.split("\n")
