@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from qd_middleware.cluster.connection import Cluster
 from qd_middleware.dsl import msearch
 from qd_middleware.dsl.abstention import Abstention
+from qd_middleware.dsl.hit_counts import hit_count
 from qd_middleware.http.messages import Reply, Request
 from qd_middleware.pipeline.execution import Verdict, execute, execute_batch
 from qd_middleware.pipeline.reading import Reader
@@ -68,6 +69,9 @@ class Cascade:
             first_page = await cache.first_page()
 
         decision = (await self._rescue(case, original, original_ms, cache, first_page)).decision()
+        if decision.plan.widens:
+            hits = hit_count(original) if original else case.loader.hits_seen
+            decision = replace(decision, hits_as_typed=hits)
         if decision.failed and cache.stale:
             decision = cache.stale
         again = original is not None and bool(decision.route)

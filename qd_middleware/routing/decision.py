@@ -44,6 +44,8 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
     """The searches that the cluster ran for this request, the caller's own included."""
     added_ms: float = 0.0
     """Time spent beyond the one search that made the reply."""
+    hits_as_typed: int | None = None
+    """How many hits a widened search had before that, at least, if the pipeline saw it."""
 
     @property
     def failed(self) -> bool:

@@ -84,6 +84,13 @@ class EvidenceLoader:
     def searcher(self) -> Searcher:
         return Searcher(self.sources.side, self.search.queries)
 
+    @property
+    def hits_seen(self) -> int | None:
+        """A lower bound on the number of hits, from the searches made so far. Zero is exact."""
+        if self._pool:
+            return self._pool.total
+        return None if self._matches and self.search.envelope.post_filters else self._matches
+
     async def matches(self) -> int:
         """The number of hits before any `post_filter`, which is exact up to `few_hits`."""
         few = max(self.sources.settings.few_hits, 1)
