@@ -38,7 +38,7 @@ def explain(
 
     found = run_offline(load_settings(config, state, upstream, ca_file, [index]), job)
     if as_json:
-        hits = {"before": found.before, "after": found.after}
+        hits = {"summary": found.summary, "before": found.before, "after": found.after}
         print_json(found.decision.summary() | {"predictors": found.predictors} | hits)
     else:
         _show(found)
@@ -68,7 +68,7 @@ def _show(found: "Explanation") -> None:
     rows = list(zip_longest(*[iter(cells)] * 3, fillvalue=""))
     print_tables(
         Table("Predictors", ("", "", ""), rows, labels=3),
-        Table("Decision", ("", ""), [(k, v) for k, v in facts.items() if v], labels=2),
+        Table("Decision", ("", ""), [(k, v) for k, v in facts.items() if v], found.summary, 2),
         Table("Before", ("rank", "id", "text"), before, "" if before else "No hits.", 3),
         *([Table("After", ("rank", "was", "id", "text"), after, labels=4)] * bool(decision.route)),
     )

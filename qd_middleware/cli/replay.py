@@ -41,7 +41,7 @@ def replay(
     html: Annotated[Path | None, typer.Option(help="Write a self-contained report.")] = None,
     csv: Annotated[Path | None, typer.Option(help="Write a row for each distinct search.")] = None,
     export: Annotated[
-        Path | None, typer.Option(help="Write the queries most worth judging, as Quepid's CSV.")
+        Path | None, typer.Option(help="Write the queries most worth judging, as a sheet to rate.")
     ] = None,
     export_size: Annotated[int, typer.Option(min=1, max=5000, help="How many of them.")] = 100,
     upstream: options.UpstreamUrls = None,

@@ -4,7 +4,6 @@ A worker counts in plain dictionaries, which needs no lock, and regularly writes
 file. The files of workers that have exited are kept, so that no counter ever falls.
 """
 
-import time
 import uuid
 from bisect import bisect_left
 from collections import defaultdict, deque
@@ -15,14 +14,18 @@ from pathlib import Path
 import msgspec
 
 from qd_middleware.config.settings import Settings
-from qd_middleware.proxy.decision_log import encodable
+from qd_middleware.http.messages import Request, header
+from qd_middleware.pipeline.narration import HARD
+from qd_middleware.proxy.console_input import kibana_form
+from qd_middleware.proxy.decision_log import NOT_NAMED
+from qd_middleware.proxy.records import Event, Hits, content_of, encodable, searches_of
 from qd_middleware.routing.decision import Decision
 
 LATENCY_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0)
 DIFFICULTY_BUCKETS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 
-_HARD = 0.5  # The lowest difficulty that the console lists as hard.
 _MAX_TEXT_LENGTH = 1000
+_MAX_BODY_BYTES = 20_000  # The console keeps only the text of a longer search.
 
 Key = tuple[str | int, ...]
 """A metric's name and its label values. A histogram adds a bucket's number, or "sum"."""
@@ -35,6 +38,10 @@ class RecentQuery(msgspec.Struct, frozen=True):
     difficulty: float | None
     label: str | None
     route: tuple[str, ...]
+    search: str | None
+    """The whole request as Kibana writes it, if it was kept."""
+    mode: str | None
+    senses: bool
 
 
 class Snapshot(msgspec.Struct, frozen=True):
@@ -46,15 +53,28 @@ class Activity:
     def __init__(self, settings: Settings, shared: Path | None) -> None:
         self.counts: defaultdict[Key, float] = defaultdict(float)
         self._recent: deque[RecentQuery] = deque(maxlen=settings.live.recent_queries)
+        self._keeps_bodies = settings.live.log_bodies
         self._file = shared and shared / f"{uuid.uuid4().hex}.activity"
         # Label by the matching `[index]` entry, since callers' index expressions are unbounded.
         self._entry_for = lru_cache(maxsize=1024)(settings.entry_for)
 
-    def record(self, decision: Decision, arm: str) -> None:
+    def record(self, event: Event) -> None:
+        searches = None
+        for number, decision in enumerate(event.decisions):
+            if decision.reason == NOT_NAMED:
+                continue
+            self._count(decision, event.hits[number], event.arm)
+            listed = decision.route or (decision.difficulty or 0) >= HARD
+            if listed and decision.text and self._recent.maxlen:
+                searches = searches or searches_of(event)
+                self._recent.append(self._recent_query(event, decision, searches[number]))
+
+    def _count(self, decision: Decision, hits: Hits, arm: str) -> None:
         counts = self.counts
         index = (decision.index is not None and self._entry_for(decision.index)) or ""
         route = ",".join(decision.route) or "pass"
         counts["searches", index, arm, decision.label or "", route] += 1
+        counts["results", index, arm, _found(hits.before), _found(hits.after)] += 1
         counts["cluster_searches", index] += decision.searches
         if decision.reason:
             counts["reasons", index, decision.reason] += 1
@@ -66,11 +86,27 @@ class Activity:
         if (difficulty := decision.difficulty) is not None:
             counts["difficulty", index, bisect_left(DIFFICULTY_BUCKETS, difficulty)] += 1
             counts["difficulty", index, "sum"] += difficulty
-        if decision.text and (decision.route or (difficulty or 0) >= _HARD):
-            text, asked = encodable(decision.text[:_MAX_TEXT_LENGTH]), encodable(decision.index)
-            self._recent.append(
-                RecentQuery(time.time(), asked, text, difficulty, decision.label, decision.route)
-            )
+
+    def _recent_query(
+        self, event: Event, decision: Decision, search: Request | None
+    ) -> RecentQuery:
+        headers, pasted = event.request.headers, None
+        if self._keeps_bodies and search and len(search.body) <= _MAX_BODY_BYTES:
+            endpoint = "_count" if "/_count" in search.target.partition("?")[0] else "_search"
+            parameters, body = content_of(search)
+            if len(body or "") <= _MAX_BODY_BYTES and (body or not search.body):
+                pasted = kibana_form(decision.index or "", endpoint, parameters, body)
+        return RecentQuery(
+            event.time,
+            encodable(decision.index),
+            encodable((decision.text or "")[:_MAX_TEXT_LENGTH]),
+            decision.difficulty,
+            decision.label,
+            decision.route,
+            pasted,
+            encodable(header(headers, "x-qd-mode")),
+            bool(decision.senses),
+        )
 
     def publish(self) -> None:
         """Let the other workers see this one's counts."""
@@ -99,3 +135,7 @@ class Activity:
 
     def _snapshot(self) -> Snapshot:
         return Snapshot(list(self.counts.items()), list(self._recent))
+
+
+def _found(hits: int | None) -> str:
+    return "unknown" if hits is None else "some" if hits else "none"

@@ -4,20 +4,15 @@ import asyncio
 import fcntl
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
-from urllib.parse import parse_qsl, urlencode
 
 import msgspec
 
-from qd_middleware.dsl import msearch
-from qd_middleware.dsl.abstention import Unreadable
-from qd_middleware.dsl.bodies import inflated
-from qd_middleware.http.messages import Request, header
-from qd_middleware.routing.decision import Decision
+from qd_middleware.http.messages import header
+from qd_middleware.proxy.records import Event, content_of, encodable, searches_of
 from qd_middleware.util.errors import QdError
 
 log = logging.getLogger(__name__)
@@ -29,13 +24,6 @@ NOT_NAMED = "index_not_named"
 _FLUSH_SECONDS = 0.1
 _MAX_QUEUED_BYTES = 16_000_000
 _BYTES_PER_EVENT = 2000  # An estimate of a queued event's size, apart from its body.
-_MAX_BODY_LENGTH = 100_000
-# Only these URL parameters are logged, since another could hold a gateway's key.
-_PARAMETERS = """
-    analyze_wildcard analyzer default_operator df from lenient q routing scroll search_type size
-    sort track_total_hits
-"""
-_SAFE_PARAMETERS = frozenset(_PARAMETERS.split())
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -57,17 +45,10 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     route: tuple[str, ...] = ()
     reason: str | None = None
     query: str | None = None
+    hits_before: int | None = None
+    hits_after: int | None = None
     searches: int | None = None
     added_ms: float | None = None
-
-
-class Event(NamedTuple):
-    time: float
-    request: Request
-    status: int
-    decisions: Sequence[Decision]
-    arm: str
-    unit: str | None
 
 
 class DecisionLog:
@@ -136,10 +117,10 @@ def _append(path: Path, lines: bytes) -> None:
 
 def _entries(event: Event, bodies: bool) -> Iterator[Entry]:
     time = datetime.fromtimestamp(event.time, UTC).isoformat(timespec="milliseconds")
-    for decision, search in zip(event.decisions, _searches(event), strict=True):
+    for decision, hits, search in zip(event.decisions, event.hits, searches_of(event), strict=True):
         if decision.reason == NOT_NAMED:
             continue
-        params, body = _content(search) if bodies and search else ("", None)
+        params, body = content_of(search) if bodies and search else ("", None)
         yield Entry(
             qd_log=VERSION,
             time=time,
@@ -156,31 +137,8 @@ def _entries(event: Event, bodies: bool) -> Iterator[Entry]:
             route=decision.route,
             reason=decision.reason,
             query=encodable(decision.query),
+            hits_before=hits.before,
+            hits_after=hits.after,
             searches=decision.searches,
             added_ms=round(decision.added_ms, 2),
         )
-
-
-def _searches(event: Event) -> list[Request | None]:
-    """Return the search that each decision was about, or None where a batch cannot be split."""
-    items = msearch.split(event.request)
-    if isinstance(items, list) and len(items) == len(event.decisions):
-        return [item if isinstance(item, Request) else None for item in items]
-    is_batch = "/_msearch" in event.request.target.partition("?")[0]
-    return [None if is_batch else event.request] * len(event.decisions)
-
-
-def _content(search: Request) -> tuple[str, str | None]:
-    given = parse_qsl(search.target.partition("?")[2].replace(";", "&"))
-    params = urlencode([pair for pair in given if pair[0] in _SAFE_PARAMETERS], errors="replace")
-    try:
-        body = inflated(search.headers, search.body).decode(errors="replace")
-    except Unreadable:
-        return params, None
-    body = body or dict(given).get("source", "")
-    return params, encodable(body) if 0 < len(body) <= _MAX_BODY_LENGTH else None
-
-
-def encodable(text: str | None) -> str | None:
-    """Replace lone surrogates, which a request may hold but UTF-8 cannot encode."""
-    return text and text.encode(errors="replace").decode()

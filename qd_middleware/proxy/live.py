@@ -12,7 +12,8 @@ import xxhash
 from qd_middleware.http.messages import Headers, Reply, Request, header
 from qd_middleware.pipeline.pipeline import Pipeline
 from qd_middleware.proxy.activity import Activity
-from qd_middleware.proxy.decision_log import NOT_NAMED, DecisionLog, Event
+from qd_middleware.proxy.decision_log import DecisionLog
+from qd_middleware.proxy.records import Event, count_hits
 from qd_middleware.routing.decision import Decision
 
 log = logging.getLogger(__name__)
@@ -92,11 +93,13 @@ class LivePipeline:
         arm: str,
         unit: str | None,
     ) -> None:
-        for decision in decisions:
-            if decision.reason != NOT_NAMED:
-                self.activity.record(decision, arm)
-        if self._log and decisions:
-            self._log.add(Event(time.time(), request, reply.status, decisions, arm, unit))
+        if not decisions:
+            return
+        hits = count_hits(request, reply, decisions, shadow=arm == "shadow")
+        event = Event(time.time(), request, reply.status, decisions, hits, arm, unit)
+        self.activity.record(event)
+        if self._log:
+            self._log.add(event)
 
 
 @asynccontextmanager

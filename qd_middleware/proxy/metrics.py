@@ -13,6 +13,10 @@ from qd_middleware.proxy.activity import DIFFICULTY_BUCKETS, LATENCY_BUCKETS, Sn
 _COUNTERS = {
     "requests": ("Requests answered.", ("kind", "status")),
     "searches": ("Searches inspected.", ("index", "arm", "class", "route")),
+    "results": (
+        "Searches inspected, by whether they had hits as typed and through the proxy.",
+        ("index", "arm", "before", "after"),
+    ),
     "reasons": ("Searches on which the proxy abstained or fell back.", ("index", "reason")),
     "cluster_searches": ("Searches that the cluster ran for those inspected.", ("index",)),
     "remembered": ("Searches that followed an earlier decision.", ("index",)),

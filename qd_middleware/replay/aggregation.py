@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 
+from qd_middleware.pipeline.narration import HARD, why_passed
 from qd_middleware.replay.ingest import IngestSummary, ProblemCounts
 from qd_middleware.replay.outcome import Outcome, ReplayedSearch
 from qd_middleware.replay.report import Clicks, Latency, Load, Movement, Query, Report, ZeroHits
 from qd_middleware.util.errors import QdError
 
 _LISTED = 20  # The length of the report's lists of queries.
-_HARD = 0.5  # The lowest difficulty that is listed as hard.
 _MIN_MEAN_TOOK_MS = 1.0  # `took` is in whole milliseconds, so a lower mean is mostly rounding.
 
 
@@ -36,7 +36,7 @@ class TopK:
 
 def _weighted_difficulty(replayed: ReplayedSearch) -> float:
     difficulty = replayed.outcome.decision.difficulty or 0
-    return replayed.count * difficulty if difficulty >= _HARD else 0
+    return replayed.count * difficulty if difficulty >= HARD else 0
 
 
 def _judging_priority(replayed: ReplayedSearch) -> float:
@@ -80,8 +80,8 @@ class Aggregator:
         if decision.label:
             self._classes[decision.label] += count
             self._level[decision.label] = decision.difficulty or 0
-        if decision.reason:
-            self._reasons[decision.reason] += count
+        if not decision.route:
+            self._reasons[why_passed(decision)] += count
         figures: dict[str, float] = {
             "empty before": not outcome.before.total,
             "empty after": not outcome.after.total,

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from qd_middleware.evaluation.lookup import Lookup
+from qd_middleware.http.messages import Transport
 from qd_middleware.replay.outcome import TOP, ReplayedSearch
 from qd_middleware.reporting.spreadsheet import write_csv
 
@@ -17,15 +19,27 @@ def write_searches(path: Path, searches: Iterable[ReplayedSearch]) -> None:
     write_csv(path, _COLUMNS, map(_row, searches))
 
 
-def write_to_judge(path: Path, searches: Iterable[ReplayedSearch]) -> None:
-    """Write each query's top ten from before and after, in Quepid's format with empty ratings."""
-    documents: dict[str, set[str]] = {}
+async def write_to_judge(
+    path: Path, searches: Iterable[ReplayedSearch], transport: Transport, id_field: str | None
+) -> None:
+    """Write each query's top ten from before and after, with titles and empty ratings."""
+    pools: dict[str, dict[str, str]] = {}
+    wanted: dict[str, set[str]] = {}
     for each in searches:
-        pooled = documents.setdefault(each.text, set())
-        pooled.update(each.outcome.before.ids[:TOP], each.outcome.after.ids[:TOP])
+        ids = [*each.outcome.before.ids[:TOP], *each.outcome.after.ids[:TOP]]
+        pools.setdefault(each.text, {}).update(dict.fromkeys(ids, each.search.index))
+        wanted.setdefault(each.search.index, set()).update(ids)
+    titles = {
+        index: await Lookup(transport, index, id_field).snippets(ids)
+        for index, ids in wanted.items()
+    }
     # Sort by id, so that a judge cannot tell which ranking a document came from.
-    rows = ((text, id, "") for text, ids in documents.items() for id in sorted(ids))
-    write_csv(path, ("query", "docid", "rating"), rows)
+    rows = (
+        (text, id, "", titles[index].get(id, ""))
+        for text, pool in pools.items()
+        for id, index in sorted(pool.items())
+    )
+    write_csv(path, ("query", "docid", "rating", "title"), rows)
 
 
 def _row(replayed: ReplayedSearch) -> Sequence[object]:

@@ -82,6 +82,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     classes: dict[str, int]
     routes: dict[str, int]
     reasons: dict[str, int]
+    """Why each search that was not rescued was left alone."""
     hardest: list[Query]
     zero_hits: ZeroHits
     movement: Movement | None

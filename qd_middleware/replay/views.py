@@ -6,6 +6,7 @@ from markupsafe import Markup
 
 from qd_middleware.evaluation.lookup import Lookup
 from qd_middleware.http.messages import Transport
+from qd_middleware.pipeline.narration import in_words
 from qd_middleware.replay.aggregation import Aggregator, summarise
 from qd_middleware.replay.ingest import Problem
 from qd_middleware.replay.outcome import TOP, ReplayedSearch
@@ -72,7 +73,7 @@ def _headlines(report: Report) -> list[tuple[str, str, str]]:
         (
             "No hits",
             f"{empty.after / report.answered:.1%}",
-            f"{empty.after:,}, from {empty.before:,}",
+            f"{empty.after:,} through the proxy; {empty.before:,} as typed",
         ),
         ("Added latency", f"{added.median:.1f} ms", latency),
         ("Cluster load", f"{load.searches_per_query:.2f}", f"searches for each one logged{time}"),
@@ -84,10 +85,11 @@ def _breakdowns(report: Report) -> list[Table]:
         rows = [(key, f"{n:,}", f"{n / report.answered:.1%}") for key, n in counts.items()]
         return Table(title, (name, "Searches", "Share"), rows)
 
+    left = [(f"{in_words(reason)} ({reason})", f"{n:,}") for reason, n in report.reasons.items()]
     every = [
         shares("Difficulty", "Class", report.classes),
         shares("Routes", "Route", report.routes),
-        shares("Why searches were left alone", "Reason", report.reasons),
+        Table("Why searches were left alone", ("Because", "Searches"), left),
     ]
     return [table for table in every if table.rows]
 
@@ -138,8 +140,8 @@ def _places(problem: Problem) -> str:
 
 
 def _cells(query: Query) -> list[str]:
-    text = query.text[:_TEXT_LENGTH] or "(no text)"
-    corrected = query.query and query.query != query.text and f" → {query.query[:_TEXT_LENGTH]}"
+    text = _shortened(query.text) or "(no text)"
+    corrected = query.query and query.query != query.text and f" → {_shortened(query.query)}"
     return [
         text + (corrected or ""),
         ", ".join(query.route) or "pass",
@@ -149,6 +151,10 @@ def _cells(query: Query) -> list[str]:
         f"{query.hits_after:,}",
         f"{query.movement:.2f}",
     ]
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _TEXT_LENGTH else text[: _TEXT_LENGTH - 1].rstrip() + "…"
 
 
 def _histogram(title: str, tenths: Sequence[int], scale: str) -> Markup:
@@ -175,7 +181,7 @@ async def _explorer_rows(
             page.Ranking("Before", named(index, before)),
             page.Ranking("After", named(index, after), ", ".join(decision.route), decision.notes),
         ]
-        rows.append(page.ExplorerRow(str(number), _cells(summarise(each)), sides))
+        rows.append(page.ExplorerRow(str(number), _cells(summarise(each)), sides, text=each.text))
     snippets: dict[str, str] = {}
     for index, ids in wanted.items():
         found = await Lookup(transport, index, id_field).snippets(ids)

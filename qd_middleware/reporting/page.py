@@ -12,6 +12,8 @@ from markupsafe import Markup
 
 from qd_middleware.reporting.table import Table, tone
 
+_NARROW_COLUMNS = 3  # A table with more does not fit a phone's screen.
+
 
 @dataclass(frozen=True)
 class Page:
@@ -75,16 +77,18 @@ def notices(messages: Iterable[str]) -> Markup:
 def table(data: Table) -> Markup:
     def row(tag: str, cells: Sequence[str]) -> Markup:
         shown = (
-            Markup('<{0} class="{1}">{2}</{0}>').format(
-                tag, "" if column < data.labels else f"figure {tone(cell)}", cell
+            Markup('<{0} class="{1}" data-label="{2}">{3}</{0}>').format(
+                tag, "" if column < data.labels else f"figure {tone(cell)}", label, cell
             )
-            for column, cell in enumerate(cells)
+            for column, (label, cell) in enumerate(zip(data.header, cells, strict=False))
         )
         return Markup("<tr>{}</tr>").format(Markup().join(shown))
 
     body = Markup().join(row("td", cells) for cells in data.rows)
-    frame = Markup('<div class="scroll"><table><thead>{}</thead><tbody>{}</tbody></table></div>')
-    return panel(data.title, frame.format(row("th", data.header), body), data.note)
+    shown = Markup('<table class="{}"><thead>{}</thead><tbody>{}</tbody></table>').format(
+        "wide" if len(data.header) > _NARROW_COLUMNS else "", row("th", data.header), body
+    )
+    return panel(data.title, Markup('<div class="scroll">{}</div>').format(shown), data.note)
 
 
 class Ranking(msgspec.Struct, frozen=True):
@@ -105,6 +109,8 @@ class ExplorerRow(msgspec.Struct, frozen=True):
     cells: Sequence[str]
     sides: Sequence[Ranking]
     grades: dict[str, int] | None = None
+    text: str = ""
+    """The whole query, if the first cell may hold only its start."""
 
 
 def explorer(

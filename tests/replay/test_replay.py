@@ -179,13 +179,19 @@ def test_movement_is_one_minus_the_average_overlap(after, movement):
     assert outcome.movement == pytest.approx(movement)
 
 
+async def test_every_search_that_was_left_alone_has_a_reason(replay):
+    report = await replay([*QUERIES, "coffee", "solar panels"])
+    assert sum(report.reasons.values()) == report.answered - report.rescued > 1
+
+
 async def test_the_export_comes_back_as_judgments(replay, tmp_path):
     await replay([*QUERIES, "=tea, green"], to_judge=(export := tmp_path / "judge.csv"))
     header, *rows = csv.reader(export.read_text().splitlines())
-    assert header == ["query", "docid", "rating"]
+    assert header == ["query", "docid", "rating", "title"]
     assert rows[0][0] == "earthqauke"
+    assert "earthquake" in rows[0][3].lower()
     with export.open("w") as file:
-        csv.writer(file).writerows([header, *([query, id, "1"] for query, id, _ in rows)])
+        csv.writer(file).writerows([header, *([q, id, "1", title] for q, id, _, title in rows)])
     collection = load_collection(None, qrels=export)
     assert "earth-1" in collection.qrels["earthqauke"]
 

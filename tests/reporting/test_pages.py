@@ -1,58 +1,25 @@
-"""The evaluation's and the replay's reports, and the console, in a real browser."""
-
-import json
-import shutil
-import threading
-import urllib.request
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+"""The evaluation's and the replay's reports, in a real browser."""
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from benchmarks.serving import serving
 from qd_middleware.reporting.spreadsheet import write_csv
+from tests.reporting.browsing import (
+    HOSTILE_ID,
+    HOSTILE_QUERY,
+    MARKUP,
+    PHONE,
+    assert_fits_the_screen,
+    assert_inert,
+    needs_chromium,
+)
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
-MARKUP = '<img src=x onerror="window.hacked=1"><!--<script>'
-HOSTILE_QUERY = f"earthquake </script></title>{MARKUP}"
-HOSTILE_ID = '"><b id=planted>'
+pytestmark = needs_chromium
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    quiet = ["--disable-gpu", "--disable-quic", "--disable-sync"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
-
-
-@pytest.fixture
-def page(browser):
-    """Without the page's policy, so that it is the escaping that is tested."""
-    with browser.new_context(bypass_csp=True) as context:
-        yield context.new_page()
-
-
-@pytest.fixture(scope="module")
-def index(make_index):
-    docs = {str(n): {"text": f"coffee beans, roast number {n}"} for n in range(12)}
-    return make_index(docs | {HOSTILE_ID: {"text": f"earthquake safety rules {MARKUP}"}})
-
-
-@pytest.fixture(scope="module")
-def config(tmp_path_factory, index):
-    path = tmp_path_factory.mktemp("browser") / "qd.toml"
-    path.write_text(f'embedder.model = "none"\n[index.{index}]\ndeadline_ms = 30000')
-    return path
-
-
-@pytest.fixture(scope="module")
-def proxy(upstream, config):
-    with serving(upstream, config=config) as proxy:
-        yield proxy
+LONG_QUERY = (
+    "what can a person do at home when they have trouble falling asleep at night after drinking "
+    "coffee and working late with a bright light"
+)
 
 
 @pytest.fixture(scope="module")
@@ -66,17 +33,6 @@ def report(qd, upstream, index, config):
         check=True,
     )
     return (folder / "report.html").as_uri()
-
-
-def ask(page, text):
-    expect(page.locator("#index")).not_to_have_value("")
-    page.get_by_label("Query").fill(text)
-    page.get_by_role("button", name="Compare").click()
-
-
-def assert_inert(page):
-    assert page.locator("img, #planted").count() == 0
-    assert page.evaluate("window.hacked") is None
 
 
 def test_the_report_needs_no_other_file_and_runs_under_its_policy(browser, report):
@@ -127,72 +83,34 @@ def test_a_replayed_query_opens_to_its_results_as_text(page, qd, upstream, make_
     assert_inert(page)
 
 
-def test_the_console_shows_before_and_after_with_the_reasons(browser, proxy):
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.goto(proxy.admin)
-        ask(page, "earthqauke")
-        expect(page.locator(".verdict")).to_contain_text("spelling")
-        expect(page.locator(".notes")).to_contain_text("earthquake")
-        expect(page.locator(".hit")).to_contain_text(["No hits", "earthquake safety rules"])
+def test_the_report_fits_a_phone(page, report):
+    page.set_viewport_size(PHONE)
+    page.goto(report)
+    page.locator(".row", has_text="coffee").click()
+    assert_fits_the_screen(page)
 
 
-def test_the_console_says_what_is_wrong_with_a_search(page, proxy):
-    page.goto(proxy.admin)
-    ask(page, '{"query": {"mach": {}}}')
-    expect(page.locator("#result")).to_contain_text("unknown query [mach]")
+@pytest.fixture(scope="module")
+def replayed(qd, upstream, sample_index, sample_state, tmp_path_factory):
+    path = tmp_path_factory.mktemp("replayed") / "report.html"
+    options = ("--index", sample_index, "--upstream", upstream, "--state", sample_state)
+    log = f"{LONG_QUERY}\nzzzzqq\n"
+    qd("replay", "/dev/stdin", *options, "--mode", "always", "--html", path, input=log, check=True)
+    return path.as_uri()
 
 
-def test_live_queries_reach_the_console_as_text(page, proxy, index):
-    page.goto(proxy.admin)
-    text = "<b id=planted>xq"
-    body = json.dumps({"query": {"match": {"text": text}}}).encode()
-    headers = {"Content-Type": "application/json"}
-    urllib.request.urlopen(urllib.request.Request(f"{proxy.url}/{index}/_search", body, headers))
-    expect(page.locator("#routes")).to_contain_text("1 · 100%")
-    page.locator("#recent button", has_text=text).click()
-    expect(page.locator(".verdict")).to_contain_text("very hard")
-    assert_inert(page)
+def test_a_replay_cuts_a_long_query_visibly_and_opens_it_whole(page, replayed):
+    page.goto(replayed)
+    row = page.locator(".row", has_text=LONG_QUERY[:50])
+    expect(row).to_contain_text("…")
+    row.click()
+    expect(page.locator(".detail p")).to_have_text(LONG_QUERY)
 
 
-def test_a_documents_markup_stays_text_in_the_console(page, proxy):
-    page.goto(proxy.admin)
-    ask(page, "earthquake")
-    expect(page.locator(".hit").last).to_contain_text(MARKUP)
-    assert_inert(page)
-
-
-@pytest.fixture
-def other_site(tmp_path):
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-def test_another_page_cannot_read_drive_or_frame_the_console(browser, proxy, other_site):
-    with browser.new_context() as context:
-        page, statuses = context.new_page(), []
-        network = context.new_cdp_session(page)
-        network.send("Network.enable")
-        page.goto(other_site)
-        network.on("Network.responseReceivedExtraInfo", lambda seen: statuses.append(seen))
-        outcomes = page.evaluate(
-            """async (admin) => {
-                const frame = Object.assign(document.createElement("iframe"), { src: admin });
-                await new Promise((loaded) => {
-                    frame.onload = loaded;
-                    document.body.append(frame);
-                });
-                const tries = await Promise.allSettled([
-                    fetch(`${admin}/activity`),
-                    fetch(`${admin}/explain`, { method: "POST", mode: "no-cors", body: "{}" }),
-                ]);
-                return tries.map((each) => each.status);
-            }""",
-            proxy.admin,
-        )
-        assert outcomes == ["rejected", "rejected"]
-        assert page.frames[1].locator("#ask").count() == 0
-    assert {seen["statusCode"] for seen in statuses} - {404} == {403}
+def test_a_replay_marks_the_hits_that_fell_out_and_fits_a_phone(page, replayed):
+    page.set_viewport_size(PHONE)
+    page.goto(replayed)
+    page.locator(".row", has_text=LONG_QUERY[:50]).click()
+    out, new = (page.locator(".hit .chip", has_text=mark).count() for mark in ("out", "new"))
+    assert out == new > 0
+    assert_fits_the_screen(page)

@@ -17,7 +17,7 @@ function explore(holder) {
       noteList(side.notes),
       sideBySide(first, side, snippets, grades),
     ]);
-    const cell = element("td", "", element("p", "", row.cells[0]), ...comparisons);
+    const cell = element("td", "", element("p", "", row.text || row.cells[0]), ...comparisons);
     cell.colSpan = data.header.length;
     return element("tr", "detail", cell);
   }
@@ -25,7 +25,9 @@ function explore(holder) {
   function line(row) {
     const cells = row.cells.map((text, column) => {
       const tone = /^[-+].*[1-9]/.test(text) ? (text[0] === "+" ? "up" : "down") : "";
-      return element("td", column < data.labels ? "" : `figure ${tone}`, text);
+      const cell = element("td", column < data.labels ? "" : `figure ${tone}`, text);
+      cell.dataset.label = data.header[column];
+      return cell;
     });
     const node = element("tr", "row", ...cells);
     node.tabIndex = 0;
@@ -80,7 +82,7 @@ function explore(holder) {
     body.querySelector(".detail")?.scrollIntoView({ block: "center" });
   });
   const head = element("thead", "", element("tr", "", ...headings));
-  holder.append(filter, element("div", "scroll", element("table", "", head, body)), more);
+  holder.append(filter, element("div", "scroll", element("table", "wide", head, body)), more);
   draw();
 }
 

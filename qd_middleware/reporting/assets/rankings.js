@@ -35,21 +35,22 @@ function headed(snippet) {
   return rest.length ? [element("strong", "", heading), ` ${rest.join(" · ")}`] : [heading];
 }
 
-function hitList(ids, earlier, snippets, grades) {
-  const items = ids.map((id, rank) => {
+// `mark(id, place)` gives a hit's chip, if it has one.
+function hitList({ ids, offset = 0, empty = "No hits" }, mark, snippets, grades) {
+  const items = ids.map((id, place) => {
     const grade = grades?.get(id);
     const item = element(
       "li",
       grade > 0 ? "hit relevant" : "hit",
-      element("b", "", rank + 1),
+      element("b", "", offset + place + 1),
       element("span", "", ...headed(snippets.get(id) || id)),
       grades && element("small", "", grade === undefined ? "unjudged" : `grade ${grade}`),
-      earlier && movement(earlier.indexOf(id), rank),
+      mark(id, place),
     );
     item.title = `${id}\n${snippets.get(id) ?? ""}`;
     return item;
   });
-  return element("ol", "", ...(items.length ? items : [element("li", "hit none", "No hits")]));
+  return element("ol", "", ...(items.length ? items : [element("li", "hit none", empty)]));
 }
 
 // Curves from each document's place on the left to its place on the right.
@@ -67,17 +68,22 @@ function threads(before, after) {
   return svg;
 }
 
-// A side is {name, remark, ids}. `snippets` and `grades` are Maps by id; `grades` may be null.
+// A side is {name, remark, ids}, and may have an `offset` and a text for when it is `empty`.
+// `snippets` and `grades` are Maps by id; `grades` may be null.
 function sideBySide(before, after, snippets, grades) {
-  const heading = (side) => element("h3", "", side.name, element("small", "", side.remark));
+  const column = (side, mark) =>
+    element(
+      "div",
+      "",
+      element("h3", "", side.name, element("small", "", side.remark)),
+      hitList(side, mark, snippets, grades),
+    );
+  const fellOut = (id) => (after.ids.includes(id) ? null : element("span", "chip down", "out"));
   return element(
     "div",
     "rankings",
-    heading(before),
-    element("span"),
-    heading(after),
-    hitList(before.ids, null, snippets, grades),
+    column(before, fellOut),
     threads(before.ids, after.ids),
-    hitList(after.ids, before.ids, snippets, grades),
+    column(after, (id, place) => movement(before.ids.indexOf(id), place)),
   );
 }

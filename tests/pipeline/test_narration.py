@@ -1,0 +1,31 @@
+import pytest
+
+from qd_middleware.pipeline.narration import in_words
+from qd_middleware.util.reasons import Reason
+
+
+@pytest.mark.parametrize(
+    ("query", "mode", "phrases"),
+    [
+        ("sourdough starter", "observe", ["only observed"]),
+        ("sourdough starter", "off", ["left it alone, because rescues are turned off"]),
+        ("earthqauke", None, ["finds nothing", "searched for “earthquake”"]),
+        ("what is good for a person to do", "always", ["looks hard: ", "reordered the hits"]),
+        (
+            {
+                "query": {
+                    "match": {"text": {"query": "zzzzqq sourdough starter", "operator": "and"}}
+                }
+            },
+            None,
+            ["finds nothing", "searched without “zzzzqq”"],
+        ),
+    ],
+)
+def test_an_explanation_says_why_and_what(middleware, query, mode, phrases):
+    summary = middleware().explain(query, mode=mode).summary
+    assert [phrase for phrase in phrases if phrase not in summary] == [], summary
+
+
+def test_no_reason_is_shown_as_its_code():
+    assert [reason for reason in Reason if in_words(reason) == reason.replace("_", " ")] == []
