@@ -16,6 +16,9 @@ def index(
         bool, typer.Option("--overwrite", help="Replace the index if it exists.")
     ] = False,
     shards: Annotated[int, typer.Option(min=1, max=256, help="Primary shards.")] = 1,
+    language: Annotated[
+        str, typer.Option(help='The analyzer: "german", "french", "cjk" and so on.')
+    ] = "english",
     upstream: options.UpstreamUrls = None,
     ca_file: options.CaFile = None,
     config: options.Config = None,
@@ -31,7 +34,13 @@ def index(
     documents = load_documents(collection, corpus)
     with counting("Indexing", None) as advance:
         indexed = index_documents(
-            settings.upstream, name, documents, overwrite=overwrite, shards=shards, advance=advance
+            settings.upstream,
+            name,
+            documents,
+            overwrite=overwrite,
+            shards=shards,
+            language=language,
+            advance=advance,
         )
     if as_json:
         print_json(indexed)

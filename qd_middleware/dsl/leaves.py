@@ -112,6 +112,12 @@ class Leaf:
         """A clause on the same fields that needs every word that the analyzer keeps."""
         return self.any_word(text, operator="and", zero_terms_query="all")
 
+    def phrase(self, text: str) -> Json:
+        """A clause on the same fields that needs these words in turn."""
+        options = {k: self.options[k] for k in ("analyzer", "lenient") if k in self.options}
+        fields = {"fields": self.searched_fields} if self.searched_fields else {}
+        return {"multi_match": {**options, **fields, "query": text, "type": "phrase"}}
+
     def on_its_search_fields(self, widened: Json) -> Json:
         """A widened copy, held to documents that have some of its words in a search field."""
         fields = tuple(field for field in self.weighted_fields if field in self.search_fields)

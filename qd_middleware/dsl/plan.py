@@ -24,6 +24,21 @@ class Relaxation(msgspec.Struct, frozen=True):
     """Added to the score of documents that match the text as it was, to keep them first."""
 
 
+class Form(msgspec.Struct, frozen=True, array_like=True):
+    """Words that a respelling put into the text."""
+
+    text: str
+    is_phrase: bool
+
+
+class Reading(msgspec.Struct, frozen=True, array_like=True):
+    """One way of writing the whole text."""
+
+    text: str
+    forms: tuple[Form, ...] = ()
+    """A document gains a match only through a whole form: the "ft" of "6 ft" is not enough."""
+
+
 class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     """The parts compose in this order: the text, what matches, the order."""
 
@@ -33,6 +48,8 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     pins: tuple[Pin, ...] = ()
     shown: str | None = None
     """The text that the caller is told of: no dropped word, and no word that its hits lack."""
+    readings: tuple[Reading, ...] = ()
+    """What is searched for besides the text as typed, if that is more than `text` alone."""
 
     @property
     def widens(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from propcache.api import cached_property
 
 from qd_middleware.dsl.leaves import Leaf
-from qd_middleware.dsl.syntax import Role, Word, Wording
+from qd_middleware.dsl.syntax import Role, Syntax, Term, Word, Wording
 from qd_middleware.dsl.tree import Node, leaves, required_leaves
 from qd_middleware.text.words import words
 
@@ -54,6 +54,22 @@ class QueryText:
         last = self._ordinary_words[-1:] if self._is_prefix else []
         return last[0] if last and not self.text[last[0].end :].strip(")") else None
 
+    @cached_property
+    def respellable(self) -> list[Term]:
+        """The ordinary words and the identifiers, which may be written another way."""
+        marks = '"“' if self._leaf.syntax is Syntax.PLAIN else '"“*?~^\\<>[{/'
+        terms = () if self._is_phrase else self.wording.terms
+        return [
+            term
+            for term in terms
+            if term.role in (Role.LOOSE, Role.JOINED)
+            or (term.role is Role.EXACT and not any(mark in term.text for mark in marks))
+        ]
+
+    @cached_property
+    def has_syntax(self) -> bool:
+        return any(leaf.syntax is not Syntax.PLAIN for leaf in leaves(self.tree))
+
     @property
     def _is_prefix(self) -> bool:
         if self.text[-1].isspace() or not any(leaf.is_prefix for leaf in leaves(self.tree)):
@@ -73,11 +89,12 @@ class QueryText:
 
     @cached_property
     def _ordinary_words(self) -> list[Word]:
+        return [] if self._is_phrase else self.wording.words(Role.LOOSE, Role.JOINED)
+
+    @cached_property
+    def _is_phrase(self) -> bool:
         def is_phrase(leaf: Leaf) -> bool:
             return leaf.style == "phrase" or leaf.text.count('"') > self.typed.count('"')
 
-        if all(map(is_phrase, leaves(self.tree))) or any(
-            map(is_phrase, required_leaves(self.tree))
-        ):
-            return []
-        return self.wording.words(Role.LOOSE, Role.JOINED)
+        every, required = leaves(self.tree), required_leaves(self.tree)
+        return all(map(is_phrase, every)) or any(map(is_phrase, required))

@@ -6,7 +6,7 @@ from typing import Any
 
 from qd_middleware.dsl.abstention import Unreadable
 from qd_middleware.dsl.leaves import Leaf
-from qd_middleware.dsl.plan import Pin, Plan
+from qd_middleware.dsl.plan import Pin, Plan, Reading
 from qd_middleware.dsl.query_text import QueryText
 from qd_middleware.dsl.search_fields import BY_NAME
 from qd_middleware.dsl.text_clauses import Boosted, Part, TextClause
@@ -51,10 +51,11 @@ class Rewriter:
         )
 
     def corrected(self, leaf: Leaf) -> Leaf:
-        typed = self.query_text.typed
-        if self.plan.text is None or typed not in leaf.text:
-            return leaf
-        return replace(leaf, text=leaf.text.replace(typed, self.plan.text))
+        return leaf if self.plan.text is None else self._saying(leaf, self.plan.text)
+
+    def respelled(self, leaf: Leaf) -> Json:
+        """The clause as typed, or in any of the plan's readings."""
+        return self._widened_leaf(leaf, loosen=False)
 
     def echoed(self, section: Any) -> Any:
         """A `highlight` or `rescore` section, with its own copies of the text widened too."""
@@ -77,21 +78,37 @@ class Rewriter:
         except Unreadable:
             return query
 
+    def _saying(self, leaf: Leaf, text: str) -> Leaf:
+        typed = self.query_text.typed
+        return replace(leaf, text=leaf.text.replace(typed, text)) if typed in leaf.text else leaf
+
     def _widened_leaf(self, leaf: Leaf, loosen: bool) -> Json:
-        as_typed, readings = leaf.saying(leaf.text), []
-        if (corrected := self.corrected(leaf)) is not leaf:
-            leaf = corrected
-            readings.append(leaf.saying(leaf.text))
+        as_typed, readings, plan = leaf.saying(leaf.text), [], self.plan
+        for reading in plan.readings or ([Reading(plan.text)] if plan.text else []):
+            if (other := self._saying(leaf, reading.text)).text != leaf.text:
+                readings.append(other.on_its_search_fields(_with_whole_forms(other, reading)))
+        leaf = self.corrected(leaf)
         if loosen and (relaxation := self.plan.relaxation) and leaf.is_conjunctive:
             filters = leaf.without(relaxation.optional)
             filters += map(leaf.all_words, relaxation.required)
-            readings.append({"bool": {"must": [leaf.any_word(leaf.plain_text)], "filter": filters}})
+            loosened = {"bool": {"must": [leaf.any_word(leaf.plain_text)], "filter": filters}}
+            readings.append(leaf.on_its_search_fields(loosened))
         if not readings:
             return leaf.raw
         name = {"_name": leaf.options["_name"]} if "_name" in leaf.options else {}
-        return {
-            "dis_max": {"queries": [as_typed, *map(leaf.on_its_search_fields, readings)], **name}
-        }
+        return {"dis_max": {"queries": [as_typed, *readings], **name}}
+
+
+def _with_whole_forms(leaf: Leaf, reading: Reading) -> Json:
+    query, forms = leaf.saying(leaf.text), reading.forms
+    if leaf.requires_every_word:
+        filters = [leaf.phrase(form.text) for form in forms if form.is_phrase]
+    elif all(form.text.isalpha() for form in forms):
+        filters = []
+    else:
+        some = [(leaf.phrase if form.is_phrase else leaf.all_words)(form.text) for form in forms]
+        filters = [{"bool": {"should": some}}]
+    return {"bool": {"must": [query], "filter": filters}} if filters else query
 
 
 def _pinned(query: Json, pins: Sequence[Pin], weight: float, floor: float) -> Json:

@@ -65,20 +65,28 @@ class SideQueries:
     @property
     def text(self) -> Json:
         """The documents that match the text, whatever else the request demands."""
-        query: Json = anonymous(self.best_clause(lambda leaf: leaf.saying(leaf.text)))
+        query: Json = anonymous(self._best_deciding(self.rewriter.respelled))
         return query
 
     def best_clause(self, render: Callable[[Leaf], Json]) -> Json:
         """The best of the clauses that decide what matches, each rendered another way."""
-        deciding, correction = list(leaves(self.tree, deciding=True)), self.rewriter.corrected
+        return self._best_deciding(lambda leaf: render(self.rewriter.corrected(leaf)))
+
+    def _best_deciding(self, render: Callable[[Leaf], Json]) -> Json:
+        deciding = list(leaves(self.tree, deciding=True))
         clauses = [(n, leaf) for n, leaf in nested_leaves(self.tree) if leaf in deciding]
-        return self._best([(nesting, render(correction(leaf))) for nesting, leaf in clauses])
+        return self._best([(nesting, render(leaf)) for nesting, leaf in clauses])
 
     def words(self, wanted: str | Iterable[str], search_only: bool = False, **options: Any) -> Json:
         """Matches plain words in the searched fields. `options` are those of `multi_match`."""
         text = wanted if isinstance(wanted, str) else " ".join(wanted)
         groups = self._search_groups if search_only else self._groups
         return self._best([(group.nesting, group.matching(text, options)) for group in groups])
+
+    def written(self, form: str, search_only: bool = False, **options: Any) -> Json:
+        """Matches a word, or several in turn."""
+        phrase = {} if form.isalpha() else {"type": "phrase"}
+        return self.words(form, search_only, **phrase, **options)
 
     @cached_property
     def fields(self) -> tuple[str, ...]:

@@ -73,7 +73,8 @@ _PLAIN_TERM = re.compile(r'"[^"]*"|“[^“”]*”|[^\s"“]+')
 _IDENTIFIER = re.compile(
     r"[^\W\d_][-/.]?\d|\d[-/.]?[^\W\d_]|\d[-/.:]\d|\w[_@]\w|\w\w\.\w\w|[^\W\d_](?:\+\+|#)"
 )
-_PHRASE = r'"(?:\\.|[^"\\])*"?'
+_PHRASE = r'"(?:\\.|[^"\\])*"'
+"""`simple_query_string` ignores a quotation mark that is not closed."""
 _TOKENS = {
     Syntax.SIMPLE: re.compile(
         rf"""(?P<all>\+) | (?P<any>\|) | (?P<exclude>-) | (?P<open>\() | (?P<close>\))
@@ -84,7 +85,7 @@ _TOKENS = {
         rf"""(?P<all>(?:AND|&&)(?![^\s("])) | (?P<any>(?:OR|\|\|)(?![^\s("]))
         | (?P<exclude>NOT(?![^\s("])|[-!](?!\s)) | (?P<require>\+(?!\s))
         | (?P<open>\() | (?P<close>\)(?:\^[\d.]+)?)
-        | (?P<exact>(?:{_PHRASE}|[\[{{][^\]}}]*[\]}}]?|/(?:\\.|[^/\\])*/?)(?:[~^][\d.]*)*)
+        | (?P<exact>(?:{_PHRASE}?|[\[{{][^\]}}]*[\]}}]?|/(?:\\.|[^/\\])*/?)(?:[~^][\d.]*)*)
         | (?P<term>(?:\\.|[^\s()"\\:!/\[{{])+)(?P<field>\s*:)?""",
         re.X | re.S,
     ),

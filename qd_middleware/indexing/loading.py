@@ -13,10 +13,17 @@ from elasticsearch import ApiError, Elasticsearch, TransportError, helpers
 from qd_middleware.config.upstream import UpstreamSettings
 from qd_middleware.datasets.documents import Document
 from qd_middleware.http.offline import BUSY, client, refusal
+from qd_middleware.text.words import word_set
 from qd_middleware.util.errors import ClusterUnreachable, QdError
+from qd_middleware.util.json_types import Json
 
-_ENGLISH = {"type": "text", "analyzer": "english"}
-MAPPINGS = {"properties": {"title": _ENGLISH, "text": _ENGLISH}}
+LANGUAGES = word_set("""
+    arabic armenian basque bengali brazilian bulgarian catalan cjk czech danish dutch english
+    estonian finnish french galician german greek hindi hungarian indonesian irish italian latvian
+    lithuanian norwegian persian portuguese romanian russian sorani spanish standard swedish thai
+    turkish
+""")
+"""The analyzers that both engines have built in."""
 
 _BATCH = 1000
 _ATTEMPTS = 7
@@ -29,6 +36,11 @@ class Indexed(msgspec.Struct, frozen=True):
     """How many documents replaced an earlier one with the same id."""
 
 
+def mappings(language: str = "english") -> Json:
+    field = {"type": "text", "analyzer": language}
+    return {"properties": {"title": field, "text": field}}
+
+
 def index_documents(
     upstream: UpstreamSettings,
     index: str,
@@ -36,21 +48,25 @@ def index_documents(
     *,
     overwrite: bool = False,
     shards: int = 1,
+    language: str = "english",
     advance: Callable[[int], object] = lambda count: None,
 ) -> Indexed:
     """Create the index and fill it. If that fails, no half-filled index is left behind."""
     # These characters would make a deletion reach other indices.
     if not index or re.search(r"[*?,:<]|^[-_+.]", index):
         raise QdError(f'"{index}" cannot name a new index. Give one plain name, with no pattern.')
+    if language not in LANGUAGES:
+        choices = ", ".join(sorted(LANGUAGES))
+        raise QdError(f'The language "{language}" is unknown. Choose from {choices}.')
     try:
         with client(upstream) as cluster:
             if not cluster.indices.exists(index=index):
-                return _create(cluster, index, iter(documents), shards, advance)
+                return _create(cluster, index, iter(documents), shards, language, advance)
             if not overwrite:
                 raise QdError(f'Index "{index}" exists. Add --overwrite to replace it.')
             with _spooled(documents) as spooled:
                 cluster.indices.delete(index=index)
-                return _create(cluster, index, spooled, shards, advance)
+                return _create(cluster, index, spooled, shards, language, advance)
     except ApiError as error:
         raise refusal(error.status_code, error.body) from error
     except helpers.BulkIndexError as error:
@@ -75,12 +91,13 @@ def _create(
     index: str,
     documents: Iterator[Document],
     shards: int,
+    language: str,
     advance: Callable[[int], object],
 ) -> Indexed:
     batches = iter(lambda: list(islice(documents, _BATCH)), [])
     first = next(batches, [])
     settings = {"number_of_shards": shards, "number_of_replicas": 0}
-    cluster.indices.create(index=index, mappings=MAPPINGS, settings=settings)
+    cluster.indices.create(index=index, mappings=mappings(language), settings=settings)
     sent = 0
     try:
         for batch in chain([first], batches):

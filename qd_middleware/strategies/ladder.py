@@ -13,7 +13,7 @@ from qd_middleware.cluster.searcher import Searcher
 from qd_middleware.dsl.leaves import Leaf
 from qd_middleware.dsl.syntax import Role, Term
 from qd_middleware.routing.case import Case
-from qd_middleware.strategies.widening import affordable, protected_words
+from qd_middleware.strategies.widening import affordable
 from qd_middleware.text.importance import Kind, Token, tokens
 from qd_middleware.text.words import words
 from qd_middleware.util.json_types import Json
@@ -27,6 +27,8 @@ _FEWEST_WITHOUT_HEAD, _FEWEST_NOUNS_WITHOUT_HEAD = 3, 2
 """A "quiet ceiling fan" may do for "quiet ceiling fan remote", but "red wool" is no skirt."""
 _MOST_COUNTED, _MOST_WEIGHED, _WEIGHT_STEPS = 48, 12, 1_000
 """The last two keep a trial's score exact in the engine's 32-bit floats."""
+_MOST_REQUIRED, _PAGES = 4, 50
+"""A loosened sentence requires at most that many words, and fewer until it has that many hits."""
 _MODEL_DIGITS = 3
 """A number this long is taken for a model or a year, whatever the documents show."""
 _MOST_NUMBERS, _NUMBER_SAMPLE = 2, 20
@@ -67,12 +69,28 @@ class Ladder:
         if (score := await searcher.top_score(query)) is None:
             return None
         kept = [token for token in self.weights if round(score) & bits.get(token, 0)]
-        return kept if self._is_sensible([*kept, *self.fixed]) else None
+        if not self._is_sensible([*kept, *self.fixed]):
+            return None
+        return kept if self._is_short else await self._enough_for_a_page(searcher, kept)
+
+    @property
+    def _is_short(self) -> bool:
+        return any(token.kind is Kind.HEAD for token in self.weights)
+
+    async def _enough_for_a_page(self, searcher: Searcher, kept: Sequence[Token]) -> list[Token]:
+        """A sentence's heaviest words. Its best subset is in one document, and by chance."""
+        heaviest = [token for token in self.weighed if token in kept]
+        rungs = [heaviest[:size] for size in range(min(len(heaviest), _MOST_REQUIRED), 0, -1)]
+        texts = (" ".join(token.text for token in [*rung, *self.fixed]) for rung in rungs)
+        counts = await searcher.counts([searcher.queries.words(t, operator="and") for t in texts])
+        filled = (rung for rung, count in zip(rungs, counts, strict=True) if count >= _PAGES)
+        rung = next(filled, heaviest[:1])
+        return [token for token in kept if token in rung]
 
     def _is_sensible(self, kept: Sequence[Token]) -> bool:
         """Whether the words that are left are still about what the query is about."""
         named = (token for token in self.fixed if token.kind not in _NUMERIC)
-        short = any(token.kind is Kind.HEAD for token in self.weights)
+        short = self._is_short
         if short and any(self.terms[token.places[0]].role is Role.EXACT for token in named):
             return True  # An identifier or a quoted phrase is reason enough to show a document.
         dropped = {token.kind for token in self.weights if token not in kept}
@@ -113,8 +131,6 @@ async def ladder_of(case: Case) -> Ladder | None:
 
 
 def _may_drop(case: Case, term: Term, kind: Kind | None) -> bool:
-    if not protected_words(case.settings).isdisjoint(words(term.text)):
-        return False
     if term.role is Role.EXACT:  # The query syntax takes "6ft" and "3/4" for identifiers.
         return kind in _NUMERIC and term.text[0].isdigit()
     loose = [w for w in case.search.query_text.loose_words if term.start <= w.start < term.end]

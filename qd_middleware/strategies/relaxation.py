@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from qd_middleware.dsl.plan import Plan, Relaxation
+from qd_middleware.dsl.plan import Relaxation
 from qd_middleware.dsl.syntax import spliced
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.proposal import Proposal
@@ -45,7 +45,7 @@ async def _proposal(
     search = case.search
     optional = tuple(term.text for term in ladder.optional)
     relaxation = Relaxation(optional, tuple(token.text for token in kept))
-    matches = search.under(Plan(search.plan.text, relaxation)).queries.matches
+    matches = search.under(replace(search.plan, relaxation=relaxation)).queries.matches
     if (best := await case.searcher.before_post_filter.top_score(matches)) is None:
         return None
     required = [ladder.terms[place] for token in kept for place in token.places]

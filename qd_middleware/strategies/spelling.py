@@ -1,206 +1,261 @@
-"""`spelling`: correcting words that the index lacks.
+"""`spelling`: also searching for the text as the documents write it.
 
-A correction is chosen from the text and from the whole index as the caller can see it, and not
-from the request's filters. A facet's count and its click therefore read the text alike, with
-nothing remembered. A corrected word is shown only if documents under the filters hold it.
+The reading is chosen from the text and from the whole index as the caller can see it, and not from
+the request's filters. A facet's count and its click therefore read the text alike, with nothing
+remembered. The vocabulary only guesses: one search in the caller's name decides, and a form is
+shown only if documents under the caller's filters hold it.
 """
 
-from collections.abc import Sequence
-from itertools import pairwise
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 
-from qd_middleware.dsl.plan import Plan
-from qd_middleware.dsl.syntax import Edit, Word, spliced
+from qd_middleware.cluster.searcher import Searcher
+from qd_middleware.dsl.plan import Form, Reading
+from qd_middleware.dsl.syntax import spliced
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.proposal import Proposal
 from qd_middleware.routing.strategy import Stage
-from qd_middleware.strategies.corrections import Suspect, corrections_for, holding
-from qd_middleware.strategies.widening import protected_words
-from qd_middleware.text.words import words
+from qd_middleware.strategies.corrections import SURE, WORTH_SUGGESTING, Change, Guess, Support
+from qd_middleware.strategies.guessing import Guesser, Spans
+from qd_middleware.strategies.sampled_words import lacking_spans, sample_around
+from qd_middleware.strategies.widening import affordable, protected_words
+from qd_middleware.text.language_detection import is_foreign
+from qd_middleware.text.synonyms import rules
+from qd_middleware.text.written_forms import TOKEN
+from qd_middleware.util.json_types import Json
+from qd_middleware.util.ttl_cache import TTLCache
 
-_MOST_CHECKED, _MOST_CORRECTED = 64, 4
-_LENGTHS = range(3, 31)
-_SHORT_QUERY = 3
-"""In a longer `or` query, one absent dictionary word does too little harm to be worth a search."""
-_LONGEST_ACRONYM = 4
-_MOST_RUNNERS_UP = 2
-_LAST_CYRILLIC = "\u052f"
+_SHORT_QUERY = 4
+_MOST_COUNTED, _CLAUSES_EACH = 32, 6
+_FOR_A_SPAN, _FOR_A_SAMPLED_SPAN = 3, 8
+_MOST_READINGS = 6
+_SYNTAX = re.compile(r'[/:"()*?~^\\+|&!<>=\[\]{}]|(?<!\w)-')
 
 
 class Spelling:
     name = "spelling"
     stage = Stage.TEXT
 
+    def __init__(self) -> None:
+        self._guessed: TTLCache[object, list[Guess]] = TTLCache(2_000, 60)
+
     def prepare(self, case: Case) -> None:
-        _doubtful(case)
+        self._from_vocabulary(case, _spans(case))
 
     async def propose(self, case: Case) -> Proposal | None:
-        if case.search.query_text.requires_every_word and await case.matches():
+        spans = _spans(case)
+        if vocabulary := case.loader.sources.profile.vocabulary:
+            guesses, size = self._from_vocabulary(case, spans), vocabulary.size
+        else:
+            guesses = await _from_a_sample(case, spans)
+            size = await case.searcher.index_wide.size() if guesses else 0
+        if not (guesses := [*_from_rules(case, spans), *guesses]):
             return None
-        candidates, doubtful, thorough = _doubtful(case)
-        lacking = await _lacking(case, doubtful)
-        if not (lacking or thorough):
-            return None
-        joins = await _joins(case, candidates, lacking, thorough)
-        left = [w for w in lacking if not any(start <= w.start < end for start, end, _ in joins)]
-        choices = [[join] for join in joins] + await _replacements(case, left)
-        return await _proposal(case, await _first_with_hits(case, choices)) if choices else None
+        counted = await _counted(case, [each for each in guesses if _is_allowed(case, each)])
+        odds = {guess: guess.log_odds(size, case.language) for guess in counted}
+        ranked = sorted(counted, key=odds.__getitem__, reverse=True)
+        sure = [guess for guess in ranked if odds[guess] > SURE]
+        likely = [g for g in ranked if odds[g] > WORTH_SUGGESTING and g.change is Change.TYPO]
+        return await _proposal(case, sure, _apart([*sure, *likely]))
+
+    def _from_vocabulary(self, case: Case, spans: Spans) -> list[Guess]:
+        if (vocabulary := case.loader.sources.profile.vocabulary) is None:
+            return []
+        key = id(vocabulary), spans.text, spans.lower, spans.unfinished, spans.thorough
+        if (guesses := self._guessed.get(key)) is None:
+            every = Guesser(spans, vocabulary, case.language).guesses()
+            odds = {guess: guess.log_odds(vocabulary.size, case.language) for guess in every}
+            least = {Change.TYPO: WORTH_SUGGESTING}
+            likely = {g: value for g, value in odds.items() if value > least.get(g.change, SURE)}
+            self._guessed.put(key, guesses := _shortlist(likely, _FOR_A_SPAN))
+        return guesses
 
 
-def _doubtful(case: Case) -> tuple[list[Word], list[Word], bool]:
-    """The words that may be corrected, those to check, and whether dictionary words are checked."""
-    if (found := case.loader.memo.get(key := (Spelling.name, case.forced))) is None:
-        language, candidates = case.language, _correctable(case)
-        short = len(case.loader.so_far.words) <= _SHORT_QUERY
-        thorough = case.forced or short or case.search.query_text.conjunctive
-        doubtful = [
-            word
-            for word in candidates
-            if word.text not in language.stop_words
-            and (thorough or not language.dictionary.is_common(word.text))
-        ]
-        found = case.loader.memo[key] = candidates, doubtful, thorough
-    return found
+def _spans(case: Case) -> Spans:
+    text = case.search.query_text
+    # Under `or`, respelling a negated word would add the very documents that are not wanted.
+    negated = () if text.requires_every_word else case.language.negated(text.plain)
+    short = len(case.loader.so_far.words) <= _SHORT_QUERY
+    thorough = case.forced or text.conjunctive or short
+    return Spans.of(text, protected_words(case.settings).union(negated), thorough)
 
 
-def _correctable(case: Case) -> list[Word]:
-    text, language = case.search.query_text, case.language
-    last = text.unfinished_word
-    finished = last and len(last.text) > 3 and not language.dictionary.begins_a_word(last.text)
-    # Under `or`, correcting a negated word would add the very documents that are not wanted.
-    negated = () if text.requires_every_word else language.negated(text.plain)
-    protected = protected_words(case.settings)
-    return [
-        word
-        for word in text.loose_words[:_MOST_CHECKED] + ([last] if last and finished else [])
-        if _is_spelt(word.text) and word.text not in protected and word.text not in negated
-    ]
-
-
-def _is_spelt(word: str) -> bool:
-    """True in Latin, Greek or Cyrillic letters. Elsewhere a run of letters need not be a word."""
-    return word.isalpha() and (word.isascii() or max(word) <= _LAST_CYRILLIC)
-
-
-def _is_shown(case: Case, phrase: str) -> bool:
-    return case.loader.first_pass is not None and case.loader.first_pass.shows(phrase)
-
-
-async def _lacking(case: Case, doubtful: Sequence[Word]) -> list[Word]:
-    """The words that no document holds."""
-    doubtful = [word for word in doubtful if not _is_shown(case, word.text)]
-    if not doubtful:
+async def _from_a_sample(case: Case, spans: Spans) -> list[Guess]:
+    """Without a vocabulary, only what no document holds is worth the searches for a sample."""
+    if case.search.query_text.requires_every_word and await case.matches():
         return []
-    searcher, last = case.searcher.index_wide, case.search.query_text.unfinished_word
-    clauses = [
-        searcher.queries.words(word.text, type="bool_prefix" if word == last else "best_fields")
-        for word in doubtful
-    ]
-    counts = await searcher.counts(clauses)
-    return [word for word, count in zip(doubtful, counts, strict=True) if not count]
-
-
-async def _joins(
-    case: Case, candidates: Sequence[Word], lacking: Sequence[Word], thorough: bool
-) -> list[Edit]:
-    """Pairs such as "bath tub", which the documents write as one word and never as two."""
-    is_word, stop_words = case.language.dictionary.is_word, case.language.stop_words
-
-    def may_join(first: Word, second: Word) -> bool:
-        if case.search.text[first.end : second.start] not in (" ", "-"):
-            return False
-        absent = [word.text for word in (first, second) if word in lacking]
-        if not all(map(is_word, absent)):
-            return True
-        if not stop_words.isdisjoint((first.text, second.text)):
-            return False
-        compound = thorough and is_word(first.text + second.text)
-        return bool(absent) or (compound and not _is_shown(case, f"{first.text} {second.text}"))
-
-    pairs = (
-        [pair for pair in pairwise(candidates) if may_join(*pair)] if thorough or lacking else []
-    )
-    if not pairs:
+    if not (lacking := await lacking_spans(case, spans)):
         return []
+    sample, language = await sample_around(case, spans, lacking), case.language
+    foreign = is_foreign(sample.texts, language)
+    # A sample says little about frequencies, so the closest spellings are the ones to count.
+    promise = {
+        guess: min(guess.support.documents, 2) / 5 + bool(guess.support.paired) / 2 - guess.cost
+        for guess in Guesser(spans, sample, language).guesses()
+        if any(guess.start <= each.start and each.end <= guess.end for each in lacking)
+        and not (foreign and guess.change in (Change.TYPO, Change.INFLECTION))
+    }
+    return _shortlist(promise, _FOR_A_SAMPLED_SPAN)
+
+
+def _from_rules(case: Case, spans: Spans) -> Iterator[Guess]:
+    synonyms, tokens = rules(case.settings.synonyms), spans.tokens
+    for place in range(len(tokens) if synonyms.forms else 0):
+        for run in (tokens[place : place + size] for size in range(synonyms.longest, 0, -1)):
+            typed = tuple(token.text for token in run)
+            if typed in synonyms.forms and spans.adjoin(run):
+                start, end, unknown = run[0].start, run[-1].end, Support(0)
+                for form in synonyms.forms[typed]:
+                    yield Guess(start, end, " ".join(typed), form, Change.RULE, unknown, unknown)
+                break
+
+
+def _shortlist(merits: dict[Guess, float], most: int) -> list[Guess]:
+    """The best few for each span: first every span's best, and then the runners-up."""
+    ranked = sorted(merits, key=lambda g: (g.start, g.end, -merits[g], g.text))
+    by_span = (list(group)[:most] for _, group in groupby(ranked, lambda g: (g.start, g.end)))
+    placed = [(place, guess) for group in by_span for place, guess in enumerate(group)]
+    return [guess for _, guess in sorted(placed, key=lambda pair: pair[0])]
+
+
+def _is_allowed(case: Case, guess: Guess) -> bool:
+    forbidden = rules(case.settings.forbidden_replacements).forms
+    if guess.text in forbidden.get(tuple(TOKEN.findall(guess.typed)), ()):
+        return False
+    return not (case.search.query_text.has_syntax and _SYNTAX.search(guess.text))
+
+
+async def _counted(case: Case, guesses: Sequence[Guess]) -> list[Guess]:
+    """The guesses with the cluster's counts, which know of analyzers, new documents and rights."""
     searcher = case.searcher.index_wide
-    clauses = [holding(searcher, a.text + b.text, case.language) for a, b in pairs]
-    clauses += [searcher.queries.words([a.text, b.text], type="phrase") for a, b in pairs]
-    counts = await searcher.counts(clauses)
-    edits: list[Edit] = []
-    for (first, second), joined, apart in zip(pairs, counts, counts[len(pairs) :], strict=False):
-        if joined and not apart and not (edits and edits[-1][1] > first.start):
-            edits.append((first.start, second.end, first.text + second.text))
-    return edits
+    guesses = list(dict.fromkeys(guesses))[: affordable(case, _MOST_COUNTED, _CLAUSES_EACH)]
+    clauses: list[Json] = []
+    for guess in guesses:
+        # A word that the analyzer drops matches everything here, and so is never at fault.
+        typed = searcher.queries.written(guess.typed, zero_terms_query="all")
+        meant = _holding(case, searcher, guess)
+        if guess.change not in (Change.TYPO, Change.RULE):
+            meant = {"bool": {"must": meant, "must_not": typed}}
+        clauses += [
+            typed,
+            _paired(case, guess, guess.typed),
+            meant,
+            _paired(case, guess, guess.text),
+        ]
+    counts = iter(await searcher.counts(clauses))
+    supports = (Support(documents, next(counts)) for documents in counts)
+    return [replace(guess, as_typed=next(supports), support=next(supports)) for guess in guesses]
 
 
-async def _replacements(case: Case, lacking: Sequence[Word]) -> list[list[Edit]]:
-    """For each word that can be corrected, its corrections, likeliest first."""
-    if not lacking:
-        return []
-    text, language = case.search.text, case.language
-    skipped = language.stop_words | {word.text for word in lacking}
-    context = [word for word in words(case.search.plain_text) if word not in skipped]
-    suspects = [
-        Suspect.of(text, word, context, language)
-        for word in lacking
-        if len(word.text) in _LENGTHS and not _is_acronym(text, word)
-    ]
-    suspects = [s for s in suspects if s.before or s.after or not s.in_dictionary]
-    suspects = sorted(suspects, key=lambda suspect: suspect.in_dictionary)[:_MOST_CORRECTED]
-    found = await corrections_for(case, suspects, context) if suspects else []
-    return [
-        [(suspect.word.start, suspect.word.end, each) for each in corrections]
-        for suspect, corrections in zip(suspects, found, strict=True)
-        if corrections
-    ]
+def _holding(case: Case, searcher: Searcher, guess: Guess) -> Json:
+    """Matches the documents that hold a guess in a search field."""
+    if guess.change is Change.PARTS:
+        return searcher.queries.words(guess.text, search_only=True, operator="and")
+    # The analyzer may drop a stop word, and then no document can be said to lack it.
+    options = {"zero_terms_query": "all"} if guess.text in case.language.stop_words else {}
+    return searcher.queries.written(guess.text, search_only=True, **options)
 
 
-async def _first_with_hits(case: Case, choices: Sequence[Sequence[Edit]]) -> list[Edit]:
-    """The likeliest corrections, or a runner-up if only that gives the search any hit.
-
-    A facet with a count above zero stops at the same reading as the search that counted it.
-    """
-    best = [choice[0] for choice in choices]
-    runners_up = [
-        [*best[:n], edit, *best[n + 1 :]] for n, choice in enumerate(choices) for edit in choice[1:]
-    ]
-    if runners_up and (case.search.query_text.conjunctive or case.search.queries.filters):
-        for edits in [best, *runners_up[:_MOST_RUNNERS_UP]]:
-            if await case.under(Plan(_edited(case.search.text, edits))).matches():
-                return edits
-    return best
+def _paired(case: Case, guess: Guess, word: str) -> Json:
+    pairs = [(guess.before, word), (word, guess.after)]
+    phrases = [f"{first} {second}" for first, second in pairs if first and second]
+    if not phrases or word in case.language.stop_words:
+        return {"match_none": {}}
+    words = case.searcher.index_wide.queries.words
+    return {"bool": {"should": [words(phrase, type="phrase", slop=2) for phrase in phrases]}}
 
 
-async def _proposal(case: Case, edits: Sequence[Edit]) -> Proposal | None:
-    search, searcher, shown = case.search, case.searcher, edits
+def _apart(guesses: Iterable[Guess]) -> list[Guess]:
+    """Each guess that overlaps no earlier one."""
+    kept: list[Guess] = []
+    for guess in guesses:
+        if not any(other.start < guess.end and guess.start < other.end for other in kept):
+            kept.append(guess)
+    return kept
+
+
+def _replaces(case: Case, guess: Guess) -> bool:
+    """Whether the text is better said this way. Otherwise the form is only searched for too."""
+    if guess.change is Change.RULE and guess.as_typed.documents:
+        return tuple(guess.typed.split()) in rules(case.settings.synonyms).replaced
+    return guess.change is Change.TYPO or guess.support.documents > guess.as_typed.documents
+
+
+def _is_equally_right(guess: Guess, best: Sequence[Guess]) -> bool:
+    """A word has one meaning, but "2x4" may be in inches or in feet, and synonyms are many."""
+    if guess.change is Change.RULE:
+        return True
+    rivals = (each for each in best if (each.start, each.end) == (guess.start, guess.end))
+    return guess.change is not Change.TYPO and any(each.change is guess.change for each in rivals)
+
+
+def _readings(case: Case, sure: Sequence[Guess], main: Sequence[Guess]) -> tuple[Reading, ...]:
+    best = _apart(sure)
+    choices = [main, best]
+    if case.search.query_text.conjunctive:  # One form too many could cost all of the hits.
+        choices.append([guess for guess in best if not guess.as_typed.documents])
+    choices += [_apart([guess, *main]) for guess in sure if _is_equally_right(guess, best)]
+    readings = (
+        Reading(_edited(case, edits), tuple(Form(g.text, g.is_phrase) for g in edits))
+        for edits in (sorted(each, key=lambda guess: guess.start) for each in choices if each)
+    )
+    most = affordable(case, _MOST_READINGS, len(TOKEN.findall(case.search.text)))
+    return tuple(dict.fromkeys(readings))[:most]
+
+
+async def _with_hits(case: Case, sure: Sequence[Guess]) -> Sequence[Guess]:
+    """A runner-up goes first if only that gives the whole text any hit in the index."""
+    best = _apart(sure)
+    others = [guess for guess in sure if guess not in best and guess.change is not Change.RULE]
+    if not (others and case.search.query_text.conjunctive):
+        return sure
+    searcher, typed = case.searcher.index_wide, case.search.query_text.typed
+    orders = [sure, *([guess, *sure] for guess in others[:2])]
+
+    def saying(text: str) -> Json:
+        return searcher.queries.best_clause(
+            lambda leaf: leaf.saying(leaf.text.replace(typed, text))
+        )
+
+    counts = await searcher.counts([saying(_edited(case, _apart(order))) for order in orders])
+    return next((order for order, count in zip(orders, counts, strict=True) if count), sure)
+
+
+async def _proposal(case: Case, sure: Sequence[Guess], likely: Sequence[Guess]) -> Proposal | None:
+    search, searcher, sure = case.search, case.searcher, await _with_hits(case, sure)
+    best, held = _apart(sure), [*sure, *likely]
     if search.queries.filters:
-        counts = await searcher.counts([holding(searcher, new, case.language) for *_, new in edits])
-        shown = [edit for edit, count in zip(edits, counts, strict=True) if count]
-    # A correction that no hit holds still decides how the text is loosened, and what the facets
-    # outside a `post_filter` count.
-    if not (shown or search.query_text.conjunctive or search.envelope.post_filters):
-        return None
-    changes = ", ".join(f'"{search.text[a:b]}" as "{new}"' for a, b, new in sorted(shown))
+        counts = await searcher.counts([_holding(case, searcher, guess) for guess in held])
+        held = [guess for guess, count in zip(held, counts, strict=True) if count]
+    main = [guess for guess in best if _replaces(case, guess)]
+    shown = [guess for guess in main if guess in held]
+    doubted = [guess for guess in likely if guess in held and guess not in sure]
+    suggestion = _edited(case, _apart([*shown, *doubted])) if doubted else None
+    # A form that no hit holds still decides how the text is loosened, and what the facets outside
+    # a `post_filter` count.
+    matters = search.query_text.conjunctive or search.envelope.post_filters
+    if not (sure and (matters or any(guess in held for guess in sure))):
+        return Proposal("", suggestion=suggestion) if suggestion else None
+    named = sorted((guess for guess in best if guess in held), key=lambda guess: guess.start)
+    changes = ", ".join(f'"{search.text[g.start : g.end]}" as "{g.text}"' for g in named)
     return Proposal(
-        f"Read {changes}, which the documents hold." if shown else "No hit holds a correction.",
-        text=_edited(search.text, edits),
-        shown=_edited(search.text, shown),
+        f"Read {changes}, which the documents hold." if named else "No hit holds another form.",
+        text=_edited(case, main),
+        shown=_edited(case, shown),
+        readings=_readings(case, sure, main),
+        suggestion=suggestion,
     )
 
 
-def _is_acronym(text: str, word: Word) -> bool:
-    """True of "PPARy" and "BPA", unless the user writes everything in capitals."""
-    typed = text[word.start : word.end]
-    if typed.isupper():
-        return len(typed) <= _LONGEST_ACRONYM or not text.isupper()
-    return not typed[1:].islower()
+def _edited(case: Case, guesses: Iterable[Guess]) -> str:
+    text = case.search.text
+    return spliced(text, [(g.start, g.end, _cased(text[g.start : g.end], g.text)) for g in guesses])
 
 
-def _edited(text: str, edits: Sequence[Edit]) -> str:
-    return spliced(text, [(a, b, _cased_like(text[a:b], new)) for a, b, new in edits])
-
-
-def _cased_like(typed: str, word: str) -> str:
+def _cased(typed: str, form: str) -> str:
     if typed.isupper():
         # In capitals, AND, OR and NOT would become operators.
-        return word if word in ("and", "or", "not") else word.upper()
-    return word.capitalize() if typed[0].isupper() else word
+        return form if {"and", "or", "not"}.intersection(form.split()) else form.upper()
+    return form.capitalize() if typed[0].isupper() else form

@@ -1,7 +1,5 @@
 """Word lists of English."""
 
-import re
-
 from qd_middleware.text.words import word_set
 
 STOP_WORDS = word_set("""
@@ -25,14 +23,14 @@ FILLER = word_set("""
     using various want way ways wish
 """)
 
-UNITS = word_set("""
-    amp amps btu cc cm cu foot feet ft g gal gallon gallons gauge gb gram grams hp in inch inches
-    kg kw l lb lbs liter liters litre litres m mah mb meter meters metre metres mg ml mm oz ounce
-    ounces pack pc pcs piece pk pound pounds psi qt quart sq tb ton tons v volt volts w watt watts
-    yard yards yd
-""")
+_COUNTING = """
+    one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+    seventeen eighteen nineteen twenty
+"""
+NUMBERS = {word: value for value, word in enumerate(_COUNTING.split(), 1)}
+NUMBERS |= {"thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "eighty": 80}
 
-# An index in a language that has no lists of its own is read with these, so the commonest
+# An index whose language is not yet known is read with these, so the commonest
 # prepositions and negations of other languages are here too.
 PREPOSITIONS = word_set("""
     about against at by for from in into of on over to under with
@@ -54,10 +52,5 @@ NEGATING_WORDS = (
         "без",
         "не",
     ),
-)
-NEGATION = re.compile(
-    rf"""\b(?:{"|".join(NEGATING_WORDS)}|w/o|free\ (?:of|from))\b | n['’]t\b | (?<!\S)-(?=[^\W\d])
-    | (?P<suffix>(?:free|frei)\b)""",
-    re.VERBOSE,
 )
 NEGATING_PREFIXES = ("un", "non", "in", "im", "dis")

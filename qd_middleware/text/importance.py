@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from qd_middleware.text.language import Language
+from qd_middleware.text.quantities import UNITS, quantities
 from qd_middleware.text.words import words
 
 _NUMBER = re.compile(r"(\d[\d.,/]*(?:[x×][\d.,/]+)*)-?([^\W\d_]*)\.?", re.IGNORECASE)
@@ -39,7 +40,7 @@ class Token(msgspec.Struct, frozen=True):
 def tokens(terms: Sequence[str], language: Language) -> list[Token]:
     """The parts of a query, given what stands between its spaces. Stop words are left out."""
     found: list[Token] = []
-    phrase_end = None
+    phrase_end, sizes = None, _sizes(terms, language)
     for place, term in enumerate(terms):
         if found and place in found[-1].places:
             continue
@@ -48,25 +49,31 @@ def tokens(terms: Sequence[str], language: Language) -> list[Token]:
             kind = Kind.NOUN  # At the end, as in "garbage can", it is no stop word.
         if found and following and term.lower() in language.prepositions:
             phrase_end = phrase_end or len(found)
-        elif (
-            kind in (Kind.NUMBER, Kind.SIZE)
-            and following
-            and following[0].lower().rstrip(".") in language.units
-        ):
-            found.append(Token(f"{term} {following[0]}", Kind.SIZE, range(place, place + 2)))
+        elif places := sizes.get(place):
+            found.append(Token(" ".join(terms[place : places.stop]), Kind.SIZE, places))
         elif kind:
             found.append(Token(term, kind, range(place, place + 1)))
     nouns = [n for n, token in enumerate(found[:phrase_end]) if token.kind is Kind.NOUN]
     if nouns and len(found) <= _LONGEST_NOUN_PHRASE:
-        found[nouns[-1]] = replace(found[nouns[-1]], kind=Kind.HEAD)
+        head = nouns[0 if language.head_first else -1]
+        found[head] = replace(found[head], kind=Kind.HEAD)
     return found
+
+
+def _sizes(terms: Sequence[str], language: Language) -> dict[int, range]:
+    """The terms that each quantity is made of, by the first of them."""
+    text = " ".join(term.replace(" ", "_") for term in terms).lower()
+    found = quantities(text, language)
+    spans = [(text.count(" ", 0, each.start), text.count(" ", 0, each.end)) for each in found]
+    whole = [(a, b) for a, b in spans if terms[a][0].isalnum() or terms[a][0] == "."]
+    return {first: range(first, last + 1) for first, last in whole}
 
 
 def _kind_of(term: str, language: Language) -> Kind | None:
     parts, number = words(term), _NUMBER.fullmatch(term)
     if language.stop_words.issuperset(parts):
         return None
-    if number and (not number[2] or number[2].lower() in language.units):
+    if number and (not number[2] or number[2].lower() in UNITS):
         return Kind.NUMBER if _PLAIN_NUMBER.fullmatch(term) else Kind.SIZE
     modifies = parts[-1] in language.filler or language.dictionary.is_modifier(parts[-1])
     return Kind.MODIFIER if modifies else Kind.NOUN

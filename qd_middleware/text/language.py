@@ -1,9 +1,9 @@
 """What the rescues know about the language of an index."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Protocol
 
 import Stemmer
@@ -25,6 +25,9 @@ class Dictionary(Protocol):
     def prepare(self) -> None:
         """Load the tables, so that the first search does not wait for them."""
 
+    def zipf(self, word: str) -> float:
+        """The logarithm of its uses in a billion words, or 0 if it is unknown."""
+
     def is_word(self, word: str) -> bool: ...
 
     def is_common(self, word: str) -> bool:
@@ -38,25 +41,35 @@ class Dictionary(Protocol):
     def neighbours(self, typed: str) -> Collection[str]:
         """The words that are spelled or sound much like this one."""
 
-    def typo_cost(self, typed: str, meant: str) -> float:
-        """How unlikely the typo is. One wrong consonant costs about 1."""
-
 
 @dataclass(frozen=True, eq=False)
 class Language:
     name: str
-    """The name of its Snowball stemmer."""
+    """The name of its Snowball stemmer, and of the engines' analyzer."""
+    code: str | None
+    """Its code in wordfreq. None if it has no stemmer and no frequencies."""
     dictionary: Dictionary
     stop_words: frozenset[str]
     filler: frozenset[str]
     """Words that, in a long query, are about the asking and not the subject."""
     prepositions: frozenset[str]
     """Words that end the noun phrase with which a query begins."""
-    units: frozenset[str]
-    negation: re.Pattern[str]
-    """In lower case. Its group `suffix` matches a negation that follows its word."""
+    numbers: Mapping[str, int]
     negating_words: tuple[str, ...]
     negating_prefixes: tuple[str, ...]
+    compound_links: tuple[str, ...] = ()
+    """What may join the parts of a compound, in a language that makes compounds freely."""
+    head_first: bool = False
+    """Whether a noun phrase begins with its head, as "chaise pliante" does."""
+
+    @cached_property
+    def negation(self) -> re.Pattern[str]:
+        """In lower case. Its group `suffix` matches a negation that follows its word."""
+        return re.compile(
+            rf"""\b(?:{"|".join(self.negating_words)}|w/o|free\ (?:of|from))\b | n['’]t\b
+            | (?<!\S)-(?=[^\W\d]) | (?P<suffix>(?:free|frei(?:e[mnrs]?)?|vrije?)\b)""",
+            re.VERBOSE,
+        )
 
     def content_words(self, text: str) -> list[str]:
         """The words that are not stop words, or all of them if none is left."""
@@ -64,7 +77,7 @@ class Language:
         return [word for word in every if word not in self.stop_words] or every
 
     def stem(self, word: str) -> str:
-        return _stem(self.name, word)
+        return _stem(self.name, word) if self.code else word
 
     def same_words_as(self, text: str) -> Callable[[str], bool]:
         """A test for whether a value has this text's words and no others, inflections aside."""

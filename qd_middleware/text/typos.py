@@ -1,11 +1,16 @@
-"""How people misspell English words: by a slip of the finger or by ear."""
+"""How people misspell words: by a slip of the finger or by ear.
+
+The sounds are those of English. Other alphabets are transliterated first.
+"""
 
 import re
 import string
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from functools import cache, lru_cache
+from itertools import pairwise
 
+from anyascii import anyascii
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
@@ -31,15 +36,18 @@ _SOUNDS = tuple(
         (r"[cq]", "k"),
         (r"\Be(?=[sd]?$|ly$|ments?$)", ""),
         (r"[aeiouy]+(?:w(?![aeiouy]))?", "a"),
+        (r"w", "v"),
         (r"(.)\1+", r"\1"),
     )
 )
 _SOUND_ALIKE_INITIALS = ("aeiou", "cksq", "fp", "gj", "nk", "rw", "sp", "zx")
 _ENDINGS = ("s", "es", "ed", "ing", "er", "est")
-_SHORTLIST = 12
 # The costs of an edit to the letters, to the sounds and to the consonants. They add up to 1.
 _LETTER, _SOUND, _CONSONANT = 0.4, 0.25, 0.35
 _MISSED_OR_SWAPPED = 0.65  # The most that the two commonest typos cost.
+_NEXT_KEY = 0.75
+_ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm", "йцукенгшщзхъ", "фывапролджэ", "ячсмитьбю")
+_ADJACENT = {pair for row in _ROWS for keys in (row, row[::-1]) for pair in pairwise(keys)}
 _WRONG_INITIAL = 0.35  # Added to the cost, because people seldom mistype a word's first sound.
 
 
@@ -49,7 +57,9 @@ def _sounds(text: str) -> str:
     return text
 
 
-sound = lru_cache(maxsize=20_000)(_sounds)
+@lru_cache(maxsize=20_000)
+def sound(word: str) -> str:
+    return _sounds(anyascii(word).lower())
 
 
 def typo_cost(typed: str, meant: str) -> float:
@@ -61,14 +71,17 @@ def typo_cost(typed: str, meant: str) -> float:
     if letters == 1:
         # One key can change several sounds, and still counts as one typo.
         missed_or_swapped = len(typed) < len(meant) or sorted(typed) == sorted(meant)
-        cost = min(cost, _MISSED_OR_SWAPPED if missed_or_swapped else 1.0)
+        slipped = len(typed) == len(meant) and not _ADJACENT.isdisjoint(
+            zip(typed, meant, strict=True)
+        )
+        cost = min(cost, _MISSED_OR_SWAPPED if missed_or_swapped else _NEXT_KEY if slipped else 1.0)
     return cost + _WRONG_INITIAL * (typed[0] != meant[0] and heard[:1] != said[:1])
 
 
-def resembling(typed: str, known: Collection[str], edits: int | None = None) -> list[str]:
+def resembling(typed: str, known: Collection[str], edits: int = 0, most: int = 12) -> list[str]:
     """The known words that are spelled most like this one."""
     edits = edits or 1 + len(typed) // 3
-    found = process.extract(typed, known, scorer=OSA.distance, score_cutoff=edits, limit=_SHORTLIST)
+    found = process.extract(typed, known, scorer=OSA.distance, score_cutoff=edits, limit=most)
     return [word for word, _, _ in found]
 
 

@@ -1,0 +1,76 @@
+"""Counting an index's words into its vocabulary."""
+
+import logging
+from array import array
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import chain, islice, pairwise, starmap
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qd_middleware.config.settings import IndexSettings, Settings
+from qd_middleware.difficulty.profile import Profiles
+from qd_middleware.text.language import Language
+from qd_middleware.text.language_detection import detect_language
+from qd_middleware.text.languages import ENGLISH, LANGUAGES
+from qd_middleware.text.vocabulary import Vocabulary, pair_code, stem_code, write_vocabulary
+from qd_middleware.text.written_forms import LONGEST, TOKEN, compound_forms, key_of
+
+_log = logging.getLogger(__name__)
+
+_LANGUAGE_SAMPLE = 500
+_MOST_FORMS, _MOST_TERMS = 400_000, 8_000_000
+"""Beyond these the rarest are forgotten, which bounds the memory and the file."""
+_TERMS_A_MERGE = 4_000_000
+
+Terms = tuple[NDArray[np.uint64], NDArray[np.uint32]]
+
+
+def warm_vocabulary(settings: Settings, index: str, texts: Iterable[str]) -> None:
+    named = settings.index.get(settings.entry_for(index) or "", IndexSettings()).language
+    language = save_vocabulary(Profiles(settings).path(index, Vocabulary), texts, named)
+    if language is not ENGLISH and settings.embedder.english_only:
+        _log.warning(
+            'The language of "%s" is %s, and the embedder reads only English. To rank by meaning, '
+            "set a multilingual embedder.model, and embedder.english_only = false.",
+            index,
+            language.name,
+        )
+
+
+def save_vocabulary(path: Path, texts: Iterable[str], named: str | None) -> Language:
+    """Returns the language, which is detected unless it is named."""
+    remaining = filter(None, texts)
+    sample = list(islice(remaining, _LANGUAGE_SAMPLE))
+    language = LANGUAGES[named] if named else detect_language(sample)
+    code = lru_cache(_MOST_FORMS)(lambda word: stem_code(word, language))
+    key = lru_cache(_MOST_FORMS)(key_of)
+
+    forms: Counter[tuple[str, str]] = Counter()
+    terms: Terms = np.zeros(0, np.uint64), np.zeros(0, np.uint32)
+    waiting, documents = array("Q"), 0
+    for text in map(str.lower, chain(sample, remaining)):
+        tokens = [token for token in TOKEN.findall(text) if len(token) <= LONGEST]
+        compounds = {(form, its_key) for its_key, form in compound_forms(text, language)}
+        forms.update({(token, key(token)) for token in set(tokens)} | compounds)
+        content = [code(token) for token in tokens if token not in language.stop_words]
+        waiting.extend({*map(code, tokens), *starmap(pair_code, pairwise(content))})
+        documents += 1
+        if len(waiting) > _TERMS_A_MERGE:
+            terms, waiting = _merged(terms, waiting), array("Q")
+        if len(forms) > 3 * _MOST_FORMS:
+            forms = Counter(dict(forms.most_common(_MOST_FORMS)))
+    kept = dict(forms.most_common(_MOST_FORMS))
+    write_vocabulary(path, language, documents, kept, _merged(terms, waiting))
+    return language
+
+
+def _merged(terms: Terms, more: "array[int]") -> Terms:
+    every = np.concatenate([terms[0], np.array(more, np.uint64)])
+    codes, places = np.unique(every, return_inverse=True)
+    counts = np.bincount(places, np.concatenate([terms[1], np.ones(len(more))])).astype(np.uint32)
+    kept = np.sort(np.argsort(counts, kind="stable")[-_MOST_TERMS:])
+    return codes[kept], counts[kept]
