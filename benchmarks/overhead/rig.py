@@ -24,9 +24,11 @@ from qd_middleware.difficulty.profile import Profiles
 from qd_middleware.http.messages import Reply, Request, header
 from qd_middleware.http.offline import checked, client, search_request
 from qd_middleware.http.upstream import Upstream
-from qd_middleware.indexing.loading import MAPPINGS
+from qd_middleware.indexing.loading import mappings as collection_mappings
 from qd_middleware.indexing.warming import warm_index
 from qd_middleware.util.json_types import Json
+
+_MAPPINGS = collection_mappings()
 
 
 @dataclass(frozen=True)
@@ -148,7 +150,7 @@ async def watching_memory(proxy: Serving) -> AsyncIterator[list[float]]:
 
 
 @contextmanager
-def scratch_index(upstream: str, mappings: Json = MAPPINGS) -> Iterator[str]:
+def scratch_index(upstream: str, mappings: Json = _MAPPINGS) -> Iterator[str]:
     name = f"qd-overhead-{uuid.uuid4().hex[:8]}"
     with client(UpstreamSettings((upstream,))) as cluster:
         settings = {"number_of_shards": 1, "number_of_replicas": 0}

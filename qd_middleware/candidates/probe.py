@@ -39,7 +39,7 @@ class Probe:
         side.cluster.latency.note_probe(search.index, time.monotonic() - started)
 
         hits, compared = result.hits.hits, (*layout.fields, *search.queries.fields)
-        is_query = LANGUAGES[settings.language].same_words_as(search.plain_text)
+        is_query = LANGUAGES[settings.language or "english"].same_words_as(search.plain_text)
         documents = [
             Document(
                 hit.index,

@@ -103,7 +103,9 @@ async def _survey(search: Search, settings: IndexSettings, saved: Sequence[str])
     sources = [hit.source for hit in result.hits.hits]
     still_valid = any(document_text(source, saved) for source in sources)
     fields = settings.fields or (tuple(saved) if still_valid else detect_fields(sources))
-    layout = Layout(2, fields, detect_search_fields(sources, LANGUAGES[settings.language]))
+    layout = Layout(
+        2, fields, detect_search_fields(sources, LANGUAGES[settings.language or "english"])
+    )
     if not (fields and sources):
         return layout
     kept = {field.partition(".")[0] for field in fields} | set(fields)

@@ -49,8 +49,8 @@ class IndexSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The `_source` fields that hold a document's text. Detected when empty."""
     search_fields: tuple[str, ...] = ()
     """The fields that a search box searches, by name or pattern. Detected when empty."""
-    language: str = "english"
-    """The language of the documents, which gives the stop words, stemmer and dictionary."""
+    language: str | None = None
+    """The language of the documents. `qd warm` detects it; until then it is English."""
     window: Annotated[int, msgspec.Meta(ge=10, le=500)] = 100
     """How many of the top hits a rescue reads and may reorder."""
     few_hits: Annotated[int, msgspec.Meta(ge=0, le=100)] = 1
@@ -58,7 +58,11 @@ class IndexSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     deadline_ms: Annotated[float, msgspec.Meta(gt=0)] = 100
     """How long prediction and rescue may delay a search."""
     protected_words: tuple[str, ...] = ()
-    """Words that are never corrected or dropped, in any letter case."""
+    """Words that are never corrected, in any letter case."""
+    synonyms: tuple[str, ...] = ()
+    """Lines in Solr's format: "couch, sofa" searches for both, and "tv => television" replaces."""
+    forbidden_replacements: tuple[str, ...] = ()
+    """Lines such as "stihl => steel", naming respellings that are never made."""
     protected_queries: tuple[str, ...] = ()
     """Texts that are never rescued, in any letter case."""
 

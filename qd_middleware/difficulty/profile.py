@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, cast
 from urllib.parse import quote
 
 import msgspec
@@ -18,7 +18,8 @@ from qd_middleware.config.settings import IndexSettings, Settings
 from qd_middleware.difficulty.model import Model
 from qd_middleware.predictors.catalogue import PREDICTORS
 from qd_middleware.text.language import Language
-from qd_middleware.text.languages import LANGUAGES
+from qd_middleware.text.languages import ENGLISH, LANGUAGES
+from qd_middleware.text.vocabulary import Vocabulary
 from qd_middleware.util.files import write_atomically
 from qd_middleware.util.ttl_cache import TTLCache
 
@@ -40,8 +41,13 @@ class Calibration(msgspec.Struct, frozen=True):
         return model.shifted_by(self.rows) if self.drawn else model.scaled_to(self.rows)
 
 
-Stored = TypeVar("Stored", Model, Calibration, Layout)
-_FILES = {Model: "model.json", Calibration: "calibration.json", Layout: "fields.json"}
+Stored = TypeVar("Stored", Model, Calibration, Layout, Vocabulary)
+_FILES: dict[type, str] = {
+    Model: "model.json",
+    Calibration: "calibration.json",
+    Layout: "fields.json",
+}
+_FILES[Vocabulary] = "vocabulary.bin"
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,7 @@ class Profile:
     layout: Layout | None = None
     changed_at: float = 0.0
     """When the model or its calibration last changed."""
+    vocabulary: Vocabulary | None = None
 
 
 @cache
@@ -88,6 +95,7 @@ class Profiles:
                 self._find(index, Model),
                 self._find(index, Calibration),
                 self._find(index, Layout),
+                self._find(index, Vocabulary),
             )
             if profile is None or found != before:
                 profile = self._load(index, *found)
@@ -113,17 +121,24 @@ class Profiles:
             model = shipped_model()
         model, calibration = model.upgraded(), _read(found[1], Calibration, "calibrate")
         settings = self._settings.index.get(self._settings.entry_for(index) or "", IndexSettings())
+        vocabulary = _read(found[3], Vocabulary, "warm")
+        language = LANGUAGES.get(
+            settings.language or "", vocabulary.language if vocabulary else ENGLISH
+        )
         return Profile(
             calibration.applied_to(model) if calibration else model,
-            LANGUAGES[settings.language],
+            language,
             calibration.embedder_suits if calibration else True,
             _read(found[2], Layout, "warm"),
             min(max((place[1] for place in found[:2] if place), default=0.0), time.time()),
+            vocabulary=vocabulary if vocabulary and vocabulary.language is language else None,
         )
 
 
 def _read(place: tuple[Path, float] | None, kind: type[Stored], command: str) -> Stored | None:
     try:
+        if place and kind is Vocabulary:
+            return cast(Stored, Vocabulary(place[0]))
         return msgspec.json.decode(place[0].read_bytes(), type=kind) if place else None
     except (OSError, ValueError) as error:
         problem = f"{place and place[0]} is damaged, or from a later release: {error}."

@@ -18,6 +18,7 @@ from qd_middleware.cluster.document_count import document_count
 from qd_middleware.config.settings import Settings
 from qd_middleware.embedding.embedder import Embedder
 from qd_middleware.http.offline import client, refusal
+from qd_middleware.indexing.word_counting import warm_vocabulary
 from qd_middleware.pipeline.factory import open_offline
 from qd_middleware.text.fields import document_text
 from qd_middleware.util.errors import QdError
@@ -61,6 +62,8 @@ async def warm_index(
     warmed = Warmed(index, fields)
     if not total:
         return warmed
+    if part.number == 1:
+        warm_vocabulary(settings, index, _texts(settings, index, fields, Slice()))
     embedder = Embedder(settings.embedder)
     _require_room(settings, total, embedder.dimensions)
     async with open_shared(settings.cache, settings.state_folder, _PATIENCE_SECONDS) as store:

@@ -26,8 +26,8 @@ from qd_middleware.predictors import linguistic
 from qd_middleware.predictors.evidence import Evidence
 from qd_middleware.rerank.signals import expansion_signals
 from qd_middleware.strategies.registry import open_plugins
+from qd_middleware.strategies.widening import check_text_settings
 from qd_middleware.text.language import Language
-from qd_middleware.text.languages import LANGUAGES
 from qd_middleware.text.terms import Terms
 from qd_middleware.util.errors import QdError
 
@@ -57,7 +57,7 @@ async def open_pipeline(
         except QdError as error:
             notices.append(f"{error} Going on without `semantic`.")
         for index, table in settings.index.items():
-            _check_language(index, table.language)
+            check_text_settings(index, table)
             profile = profiles.of(index)
             _check_rules(index, set(table.routes), profile.model)
             notices += await _load_parser(profile.model)
@@ -101,14 +101,6 @@ async def _load_parser(model: Model) -> list[str]:
     except QdError as error:
         return [str(error)]
     return []
-
-
-def _check_language(index: str, language: str) -> None:
-    if language not in LANGUAGES:
-        choices = ", ".join(LANGUAGES)
-        raise QdError(
-            f'[index."{index}"]: the language "{language}" is unknown. Choose from {choices}.'
-        )
 
 
 def _check_rules(index: str, classes_in_rules: set[str], model: Model) -> None:

@@ -1,5 +1,6 @@
 """One search on its way through the cascade."""
 
+import dataclasses
 import math
 from collections.abc import Mapping
 
@@ -41,6 +42,7 @@ class Case(msgspec.Struct, frozen=True):
     """The strategies whose proposals were accepted."""
     notes: dict[str, str] = {}
     senses: tuple[Sense, ...] = ()
+    suggestion: str | None = None
     scores: Floats | None = None
     """The pool's scores, once a strategy has changed them."""
     adjustment: Floats | float = 0.0
@@ -95,13 +97,18 @@ class Case(msgspec.Struct, frozen=True):
         return replace(self, loader=EvidenceLoader(self.search.under(plan), self.loader.sources))
 
     def accepting(self, name: str, proposal: Proposal) -> "Case":
+        if proposal.suggestion:
+            suggested = replace(self, suggestion=proposal.suggestion)
+            rest = dataclasses.replace(proposal, suggestion=None)
+            return suggested.accepting(name, rest) if rest.widens else suggested
         notes, senses = self.notes | {name: proposal.note}, proposal.senses or self.senses
         case = replace(self, route=(*self.route, name), notes=notes, senses=senses)
         if proposal.widens:
             plan = self.search.plan
             shown = proposal.text if proposal.shown is None else proposal.shown
             relaxation = proposal.relaxation or plan.relaxation
-            return case.under(Plan(proposal.text or plan.text, relaxation, shown=shown))
+            readings = plan.readings if proposal.text is None else proposal.readings
+            return case.under(Plan(proposal.text or plan.text, relaxation, (), shown, readings))
         if proposal.ranking is None:
             return case
         if proposal.signals is None:
@@ -122,4 +129,5 @@ class Case(msgspec.Struct, frozen=True):
             self.senses,
             self.notes,
             {name: value for name, value in self.predictors.items() if not math.isnan(value)},
+            suggestion=self.suggestion,
         )

@@ -46,6 +46,8 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
     """Time spent beyond the one search that made the reply."""
     hits_as_typed: int | None = None
     """How many hits a widened search had before that, at least, if the pipeline saw it."""
+    suggestion: str | None = None
+    """A text that the user may have meant, and that was not searched for."""
 
     @property
     def failed(self) -> bool:
@@ -67,6 +69,7 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
             "route": self.route,
             "reason": self.reason,
             "query": self.query,
+            "suggestion": self.suggestion,
             "senses": self.senses,
             "notes": self.notes,
         }

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from qd_middleware.dsl.plan import Relaxation
+from qd_middleware.dsl.plan import Reading, Relaxation
 from qd_middleware.predictors.evidence import Floats
 from qd_middleware.rerank.signals import Signals
 from qd_middleware.routing.decision import Sense
@@ -22,6 +22,10 @@ class Proposal:
     signals: Signals | None = None
     """Given when `ranking` is the ranking model's score of these. Such a score replaces the
     model's earlier one, and what other strategies changed is kept on top of it."""
+    readings: tuple[Reading, ...] = ()
+    """The ways of writing the text to search for, if that is more than `text` alone."""
+    suggestion: str | None = None
+    """A text that the user may have meant, and that is not searched for."""
 
     @property
     def widens(self) -> bool:
