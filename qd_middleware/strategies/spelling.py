@@ -74,12 +74,16 @@ class Spelling:
 
 
 def _spans(case: Case) -> Spans:
-    text = case.search.query_text
-    # Under `or`, respelling a negated word would add the very documents that are not wanted.
-    negated = () if text.requires_every_word else case.language.negated(text.plain)
-    short = len(case.loader.so_far.words) <= _SHORT_QUERY
-    thorough = case.forced or text.conjunctive or short
-    return Spans.of(text, protected_words(case.settings).union(negated), thorough)
+    spans: Spans | None = case.loader.memo.get(key := (Spelling.name, case.forced))
+    if spans is None:
+        text, short = case.search.query_text, len(case.loader.so_far.words) <= _SHORT_QUERY
+        # Under `or`, respelling a negated word would add the very documents that are not wanted.
+        negated = () if text.requires_every_word else case.language.negated(text.plain)
+        kept = protected_words(case.settings).union(negated)
+        spans = case.loader.memo[key] = Spans.of(
+            text, kept, case.forced or text.conjunctive or short
+        )
+    return spans
 
 
 async def _from_a_sample(case: Case, spans: Spans) -> list[Guess]:

@@ -58,7 +58,7 @@ def syntax(kind, text):
         ("spinning real", "spinning reel"),
     ],
 )
-def test_a_word_that_the_documents_lack_is_corrected(goods, typed, meant):
+def test_without_a_vocabulary_a_word_that_the_documents_lack_is_corrected(goods, typed, meant):
     assert goods.send({"query": match(typed)}, mode="spelling").query == meant
 
 
@@ -209,8 +209,8 @@ def test_a_model_number_is_never_dropped(goods):
     assert goods.send(strict("frameless curved monitor 27")).ids == ["monitor 27 inch curved"]
 
 
-def test_a_protected_word_is_never_dropped(proxied):
-    assert proxied.send(strict("quiet ceiling fan garage")).ids == []
+def test_a_protected_word_may_be_dropped(proxied):
+    assert proxied.send(strict("quiet ceiling fan garage")).query == "quiet ceiling fan"
 
 
 @pytest.mark.parametrize("kind", ["query_string", "simple_query_string"])
