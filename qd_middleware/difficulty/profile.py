@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 from urllib.parse import quote
 
 import msgspec
@@ -138,7 +138,8 @@ class Profiles:
 def _read(place: tuple[Path, float] | None, kind: type[Stored], command: str) -> Stored | None:
     try:
         if place and kind is Vocabulary:
-            return cast(Stored, Vocabulary(place[0]))
+            opened: Any = Vocabulary(place[0])
+            return cast(Stored, opened)
         return msgspec.json.decode(place[0].read_bytes(), type=kind) if place else None
     except (OSError, ValueError) as error:
         problem = f"{place and place[0]} is damaged, or from a later release: {error}."
