@@ -34,8 +34,8 @@ class Store(Protocol):
 
 class MemoryStore:
     def __init__(self) -> None:
-        self._vectors: TTLCache[bytes, bytes] = TTLCache(size=50_000)
-        self._decisions: TTLCache[bytes, tuple[float, bytes]] = TTLCache(size=10_000)
+        self._vectors: TTLCache[bytes, bytes] = TTLCache(50_000, megabytes=32)
+        self._decisions: TTLCache[bytes, tuple[float, bytes]] = TTLCache(10_000, megabytes=16)
 
     async def vectors(self, keys: Sequence[bytes]) -> list[bytes | None]:
         return [self._vectors.get(key) for key in keys]

@@ -82,5 +82,6 @@ class Searcher(msgspec.Struct, frozen=True):
         return size or 0
 
     def _keys(self, clauses: Sequence[Json]) -> list[bytes]:
+        self.side.envelope.check_size(list(clauses))
         prefix = digest(self.side.envelope.scope, self.queries.filters)
         return [digest(prefix, clause) for clause in clauses]

@@ -15,6 +15,8 @@ LARGEST_BODY = 1 << 20
 """Bytes, after inflation."""
 DEEPEST_NESTING = 64
 """Objects and arrays, one inside another."""
+MOST_CONTAINERS = 4_000
+"""Objects and arrays in one search. Reading more would hold up other callers."""
 
 _JSON_TYPE = re.compile(
     r"application/(?:vnd\.(?:elasticsearch|opensearch)\+)?(?:json|x-ndjson)\s*(?:;.*)?", re.I
@@ -57,6 +59,9 @@ def inflated(headers: Headers, body: bytes, limit: int = LARGEST_BODY) -> bytes:
 
 
 def parse_object(body: bytes) -> Json:
+    containers = body.count(b"{") + body.count(b"[")
+    if containers > MOST_CONTAINERS:
+        raise Unreadable(Reason.TOO_MANY_CLAUSES)
     try:
         parsed = _decode(body)
     except RecursionError:
@@ -65,7 +70,7 @@ def parse_object(body: bytes) -> Json:
         raise Unreadable(Reason.MALFORMED) from None
     if not isinstance(parsed, dict):
         raise Unreadable(Reason.MALFORMED)
-    if body.count(b"{") + body.count(b"[") > DEEPEST_NESTING and _too_deep(parsed):
+    if containers > DEEPEST_NESTING and _too_deep(parsed):
         raise Unreadable(Reason.TOO_DEEP)
     # The engines refuse a repeated key; the decoder drops it, and its colon goes with it.
     if encode(parsed).count(b":") != body.count(b":") + len(_ESCAPED_COLON.findall(body)):
@@ -81,6 +86,20 @@ def _too_deep(root: Json) -> bool:
         if not level:
             return False
     return True
+
+
+def encoded_size(value: Any, known: dict[int, int] | None = None) -> int:
+    """About `len(encode(value))`, at the cost of reading a part that is repeated only once."""
+    known = {} if known is None else known
+    if (size := known.get(id(value))) is None:
+        if isinstance(value, dict):
+            size = 2 + sum(len(key) + 4 + encoded_size(each, known) for key, each in value.items())
+        elif isinstance(value, list) and value and isinstance(value[0], dict):
+            size = 2 + sum(1 + encoded_size(each, known) for each in value)
+        else:
+            size = len(encode(value))
+        known[id(value)] = size
+    return size
 
 
 def listed(value: Any) -> list[Any]:

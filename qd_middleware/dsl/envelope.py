@@ -8,11 +8,19 @@ from typing import Any
 from propcache.api import cached_property
 
 from qd_middleware.dsl.abstention import Unreadable
-from qd_middleware.dsl.bodies import encode, inflated, listed, parse_object, require_json
+from qd_middleware.dsl.bodies import (
+    encode,
+    encoded_size,
+    inflated,
+    listed,
+    parse_object,
+    require_json,
+)
 from qd_middleware.dsl.credentials import are_single_use
 from qd_middleware.dsl.target import Target, parse_target
 from qd_middleware.dsl.visibility import conjuncts
 from qd_middleware.http.messages import Headers, Request, header
+from qd_middleware.util.errors import GiveUp
 from qd_middleware.util.json_types import Json
 from qd_middleware.util.reasons import Reason
 
@@ -50,6 +58,7 @@ _OF_THE_MESSAGE = re.compile(r"accept(-encoding)?$|content-|x-qd-", re.IGNORECAS
 """Headers that side requests leave out. They carry all others, any of which may pick a tenant."""
 _READS_SCORES = re.compile(rb"top_hits|sampler|script|_score")
 _JSON = "application/json"
+_SMALL_SEARCH, _SIDE_REQUEST_ALLOWANCE = 4096, 256 * 1024
 
 
 def digest(*parts: Any) -> bytes:
@@ -158,14 +167,33 @@ class Envelope:
         target = self.target.spelled(self.target.endpoint, self.parameters.keys() - moved)
         return Request("POST", target, headers, encode(body))
 
+    def check_size(self, part: Any) -> None:
+        """Give up on a side request that would be out of proportion to the caller's own.
+
+        A rescue may repeat a large filter for each word, so it is measured before it is encoded.
+        """
+        if self._size > _SMALL_SEARCH and encoded_size(part) > self._largest_side_request:
+            raise GiveUp(Reason.BODY_TOO_LARGE)
+
+    @cached_property
+    def _size(self) -> int:
+        return len(encode(self.body))
+
+    @property
+    def _largest_side_request(self) -> int:
+        return 2 * self._size + _SIDE_REQUEST_ALLOWANCE
+
     def side_request(self, body: Json) -> Request:
         if "runtime_mappings" in self.body:
             body = {"runtime_mappings": self.body["runtime_mappings"], **body}
+        self.check_size(body)
+        if len(encoded := encode(body)) > self._largest_side_request:
+            raise GiveUp(Reason.BODY_TOO_LARGE)
         return Request(
             "POST",
             self.target.spelled("_search", _FOR_SIDE_REQUESTS),
             (*self._side_headers, ("Content-Type", _JSON), ("Accept", _JSON)),
-            encode(body),
+            encoded,
         )
 
     @cached_property

@@ -198,6 +198,6 @@ def parse_leaf(kind: str, body: Json, raw: Json, search_fields: SearchFields) ->
     if len(text) > LONGEST_TEXT:
         raise Unreadable(Reason.TEXT_TOO_LONG)
     fields = [field] if field else listed(options.get("fields", options.get("default_field", [])))
-    if not all(isinstance(name, str) for name in fields):
+    if not all(isinstance(name, str) and len(name) <= 512 for name in fields):
         raise Unreadable(Reason.MALFORMED)
     return Leaf(kind, field, options, text, tuple(fields), raw, search_fields)

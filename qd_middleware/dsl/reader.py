@@ -11,6 +11,8 @@ from qd_middleware.dsl.tree import MOST_TEXT_CLAUSES, Node, leaves, parse
 from qd_middleware.text.words import WORD, words
 from qd_middleware.util.reasons import Reason
 
+_MOST_CHARACTERS = 16_384  # In all of a query's full-text clauses together.
+
 
 def find_text(envelope: Envelope, fields: SearchFields = BY_NAME) -> TextSearch:
     """Raises `Unreadable` unless the query holds one text on the search fields."""
@@ -30,7 +32,16 @@ def needs_a_sample(envelope: Envelope) -> bool:
 
 def _text_tree(query: Any, fields: SearchFields) -> Node:
     """The query as a tree whose leaves all hold the one text that the user typed."""
-    tree = parse(query, fields, _is_text)
+    characters = 0
+
+    def is_text_within_limit(leaf: Leaf) -> bool:
+        nonlocal characters
+        characters += len(leaf.text)
+        if characters > _MOST_CHARACTERS:
+            raise Unreadable(Reason.TEXT_TOO_LONG)
+        return _is_text(leaf)
+
+    tree = parse(query, fields, is_text_within_limit)
     if isinstance(tree, Leaf):
         return tree
     found = list(leaves(tree))

@@ -3,12 +3,12 @@
 import enum
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 
 import msgspec
 
 from qd_middleware.dsl.search_fields import BY_NAME, SearchFields
 from qd_middleware.text.words import WORD
+from qd_middleware.util.ttl_cache import memoized_by_text
 
 Edit = tuple[int, int, str]
 """The start and end of a span, and what replaces it."""
@@ -97,7 +97,7 @@ _SIGN = re.compile(r"\s\+\S")
 _ONLY_WORDS = re.compile(r"[a-z ]*")
 
 
-@lru_cache(maxsize=1024)
+@memoized_by_text(1024)
 def wording(text: str, syntax: Syntax, fields: SearchFields = BY_NAME) -> Wording:
     if syntax is Syntax.PLAIN or _ONLY_WORDS.fullmatch(text):
         terms = tuple(map(_plain_term, _PLAIN_TERM.finditer(text)))

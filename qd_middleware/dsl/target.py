@@ -14,6 +14,7 @@ from qd_middleware.util.reasons import Reason
 _SEARCH_PATH = re.compile(r"(?:/(_all|[^/_][^/]*))?/(_search|_count|_msearch)/?")
 # Engines disagree on whether ";" separates parameters, and they refuse a broken escape.
 _DOUBTFUL = re.compile(r"[;#]|%(?![0-9a-fA-F]{2})")
+_LONGEST_PATH = 4096
 
 
 class Target(msgspec.Struct, frozen=True):
@@ -47,7 +48,9 @@ class Target(msgspec.Struct, frozen=True):
 def parse_target(method: str, target: str) -> Target | None:
     """None unless this is a search, a count or a batch of searches."""
     path, _, query_string = target.partition("?")
-    found = _SEARCH_PATH.fullmatch(path) if method in ("GET", "POST") else None
+    # Index expressions are cache keys. A longer one is past the engines' own default limit.
+    plausible = method in ("GET", "POST") and len(path) <= _LONGEST_PATH
+    found = _SEARCH_PATH.fullmatch(path) if plausible else None
     if found is None:
         return None
     index = found[1] or ""

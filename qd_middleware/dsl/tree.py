@@ -143,7 +143,7 @@ def required_leaves(node: Node) -> Iterator[Leaf]:
 
 def anonymous(query: Any) -> Any:
     """A copy that can stand beside the original: names and inner hits may appear only once."""
-    if isinstance(query, list):
+    if isinstance(query, list) and query and isinstance(query[0], dict):  # Not a list of ids.
         return [anonymous(each) for each in query]
     if not isinstance(query, dict):
         return query

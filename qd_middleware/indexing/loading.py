@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 import msgspec
 import tenacity
-from elasticsearch import ApiError, Elasticsearch, TransportError, helpers
+from elasticsearch import ApiError, BadRequestError, Elasticsearch, TransportError, helpers
 
 from qd_middleware.config.upstream import UpstreamSettings
 from qd_middleware.datasets.documents import Document
@@ -97,7 +97,13 @@ def _create(
     batches = iter(lambda: list(islice(documents, _BATCH)), [])
     first = next(batches, [])
     settings = {"number_of_shards": shards, "number_of_replicas": 0}
-    cluster.indices.create(index=index, mappings=mappings(language), settings=settings)
+    try:
+        cluster.indices.create(index=index, mappings=mappings(language), settings=settings)
+    except BadRequestError as error:
+        # Elastic Serverless chooses shards and replicas itself (elasticsearch issue 137484).
+        if "serverless mode" not in str(error.body):
+            raise
+        cluster.indices.create(index=index, mappings=mappings(language))
     sent = 0
     try:
         for batch in chain([first], batches):

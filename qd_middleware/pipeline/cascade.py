@@ -40,7 +40,12 @@ class Cascade:
             return await execute(
                 self.cluster, request, await self.judge(request, mode, may_send=True)
             )
-        verdicts = await asyncio.gather(*(self.judge(item, mode) for item in items))
+
+        async def judge_in_turn(item: Request | Abstention) -> Verdict:
+            await self.cluster.admission.give_way()
+            return await self.judge(item, mode)
+
+        verdicts = await asyncio.gather(*map(judge_in_turn, items))
         return await execute_batch(self.cluster, request, verdicts)
 
     async def judge(

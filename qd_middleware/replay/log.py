@@ -62,7 +62,7 @@ def _read_file(path: Path, column: str | None) -> _Entries:
         return _document(path, parse_json(joined(lines), str(path)), names)
     texts = [line for _, line in head if line.strip()]
     objects = sum(1 for line in texts if _object_in(line))
-    if 2 * objects > len(texts) or any(map(_is_log_line, texts)):
+    if (objects and 2 * objects >= len(texts)) or any(map(_is_log_line, texts)):
         return _by_line(path, lines, names)
     return table_entries(path, lines, column)
 

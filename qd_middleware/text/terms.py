@@ -36,7 +36,7 @@ class _Codes(dict[str, int]):
 
 
 _codes = cache(_Codes)
-_sequences: TTLCache[tuple[Language, int], NDArray[np.uint32]] = TTLCache(20_000)
+_sequences: TTLCache[tuple[Language, int], NDArray[np.uint32]] = TTLCache(20_000, megabytes=24)
 
 
 def _split(text: str) -> list[str]:

@@ -83,7 +83,7 @@ def test_other_paths_are_not_searches(target):
         (b'{"size":1,"size":2,"query":{"match":{"text":"fan"}}}', "duplicate_keys"),
         (b'{"size":1,"\\u0073ize":2,"query":{"match":{"text":"fan\\u003a"}}}', "duplicate_keys"),
         (b'{"aggs":' + b"[" * 64 + b"]" * 64 + b"}", "too_deep"),
-        (b'{"aggs":' + b"[" * 100_000, "too_deep"),
+        (b'{"aggs":' + b"[" * 3_000, "too_deep"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -8,6 +8,7 @@ from qd_middleware.datasets.documents import Document
 from qd_middleware.indexing.loading import index_documents
 from qd_middleware.util.errors import QdError
 from qd_middleware.util.processes import free_port
+from tests.proxy.talk import JSON, NDJSON, call, running_node
 
 NEW = [Document("new", "Solar", "panels")]
 
@@ -84,3 +85,27 @@ def test_a_batch_that_the_cluster_rejects_as_busy_is_sent_again(
 def test_an_unreachable_cluster_is_named():
     with pytest.raises(QdError, match=r"Cannot reach the cluster: .*refused"):
         index_documents(UpstreamSettings(urls=(f"http://127.0.0.1:{free_port()}",)), "docs", NEW)
+
+
+def test_a_language_chooses_the_analyzer(load, cluster, index_name):
+    load(index := index_name(), [Document("1", "", "Die Stühle")], language="german")
+    assert cluster.count(index=index, body={"query": {"match": {"text": "Stuhl"}}})["count"] == 1
+    with pytest.raises(QdError, match=r"Choose from .*german"):
+        load(index_name(), NEW, language="klingon")
+
+
+def test_serverless_chooses_its_own_shards(upstream, index_name):
+    """The refusal is worded as in elasticsearch issue 137484."""
+
+    def serverless(exchange):
+        seen = exchange.read()
+        if b"number_of_shards" in seen.body:
+            reason = "Settings are not available when running in serverless mode"
+            return exchange.reply(400, json.dumps({"error": {"reason": reason}}).encode(), JSON)
+        kind = NDJSON if "_bulk" in seen.target else JSON
+        reply = call(upstream, seen.method, seen.target, seen.body or None, kind)
+        return exchange.reply(reply.status, reply.body, JSON)
+
+    with running_node(upstream) as node:
+        node.behave = serverless
+        assert index_documents(UpstreamSettings(urls=(node.url,)), index_name(), NEW).documents == 1

@@ -14,6 +14,7 @@ from benchmarks.serving import serving
 from qd_middleware.http.resending import is_repeatable
 from qd_middleware.util.processes import free_port
 from tests.proxy.talk import (
+    JSON,
     NDJSON,
     NO_EMBEDDER,
     Exchange,
@@ -244,3 +245,33 @@ def test_requests_are_relayed_while_a_model_loads(upstream, docs, tmp_path, monk
     assert (relayed.status, relayed.headers["X-QD-Reason"]) == (200, "starting")
     assert health.status == 200
     assert readiness.json["status"] in ("starting", "relaying")
+
+
+def test_no_side_request_is_out_of_proportion_to_the_search(node, make_index):
+    parts = {"type": "nested", "properties": {"id": {"type": "keyword"}}}
+    documents = {"d": {"parts": {"id": "id-7", "text": "solar panel"}}}
+    index = make_index(documents, {"properties": {"parts": parts}})
+    text = " ".join(f"{a}{b}{c}ing" for a in "bcdf" for b in "aeio" for c in "lmnp")
+    ids = {"terms": {"parts.id": [f"id-{n}" for n in range(20_000)]}}
+    inner = {"bool": {"must": {"match": {"parts.text": f"solar {text}"}}, "filter": ids}}
+    body = json.dumps({"query": {"nested": {"path": "parts", "query": inner}}}).encode()
+    with serving(node.url, config=f"{NO_EMBEDDER}[index.{index}]\ndeadline_ms = 20000") as proxy:
+        reply = call(proxy.url, "POST", f"/{index}/_search", body, [*JSON, ("X-QD-Mode", "always")])
+    assert reply.ids == ["d"]
+    assert max(len(seen.body) for seen in node.seen) <= 2 * len(body) + 256 * 1024
+
+
+@pytest.mark.parametrize(
+    ("clauses", "reason"),
+    [
+        ({"should": [match("solar " * 680)["query"]] * 5}, "text_too_long"),
+        (
+            {"must": match("sea")["query"], "must_not": [{"term": {"n": 1}}] * 2000},
+            "too_many_clauses",
+        ),
+    ],
+)
+def test_a_search_that_would_take_long_to_read_is_relayed(tapped, node, docs, clauses, reason):
+    node.answers()
+    reply = call(tapped.url, "POST", f"/{docs}/_search", {"query": {"bool": clauses}})
+    assert (reply.headers["X-QD-Reason"], len(node.seen)) == (reason, 1)
