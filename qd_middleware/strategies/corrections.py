@@ -25,8 +25,8 @@ _CAPITALISED = 0.5
 _REAL_WORD = 2.0
 _TYPO, _ANY_TYPO = 6.0, 1.0
 """The weight of a typo's cost, and the price of there being one at all."""
-_GROSS, _OUT_OF_PLACE = 3.0, 2.0
-"""The prices of changing a listed word by several letters, and to one that suits no neighbour."""
+_GROSS, _OUT_OF_PLACE = 1.5, 2.0
+"""The prices of a gross typo, which a listed word pays twice, and of suiting no neighbour."""
 _UNPAIRED = 0.03
 """What a document with the word counts for, beside one in which it is next to its neighbour."""
 _SHARED_TYPO, _FEW, _RARER = 0.02, 5, 1.5
@@ -117,6 +117,7 @@ class Guess:
         trust = _SHARED_TYPO if shared else 1
         for_typed = trust * (typed.paired + _UNPAIRED * typed.documents) + _UNPAIRED * expected
         odds = math.log((meant.paired + _UNPAIRED * meant.documents) / for_typed)
+        odds -= _GROSS * (self.cost > 1)
         if zipf(self.typed):  # It may be a name or an abbreviation.
             odds -= _GROSS * (self.cost > 1)
             odds -= _OUT_OF_PLACE * bool((self.before or self.after) and not meant.paired)

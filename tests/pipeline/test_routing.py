@@ -71,8 +71,9 @@ def test_more_effort_rescues_more(middleware, sample):
     rescued = []
     for effort in (0, 0.55, 1):
         qd = middleware(f"effort = {effort}")
-        rescued.append(sum("semantic" in qd.search(text).decision.route for text in texts))
-    assert rescued[0] <= 2 < rescued[1] < rescued[2]
+        routes = [qd.search(text).decision.route for text in texts]
+        rescued.append(sum("semantic" in route and "spelling" not in route for route in routes))
+    assert 0 == rescued[0] < rescued[1] < rescued[2]
 
 
 def test_a_clearly_easy_query_costs_one_search(middleware):
