@@ -2,39 +2,24 @@
 
 import json
 import re
-import shutil
-import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
 from itertools import islice
 from pathlib import Path
 from statistics import median
-from urllib.parse import urlsplit
 
+from benchmarks.nginx import PASS, nginx, tool
 from benchmarks.overhead.rig import Caller, Line, Rig, scratch_index, watching_memory
 from benchmarks.serving import serving
 from qd_middleware.http.messages import Request
 from qd_middleware.http.offline import checked
 from qd_middleware.util.errors import QdError
-from qd_middleware.util.processes import free_port, tethered
 
 _ROUNDS = 3
 _NDJSON = (("Content-Type", "application/x-ndjson"),)
 
-_NGINX = """
-daemon off; master_process off; pid nginx.pid; events {}
-http {
-    access_log off; keepalive_requests 10000000;
-    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
-    uwsgi_temp_path .; scgi_temp_path .;
-    upstream engine { server UPSTREAM; keepalive 64; keepalive_requests 10000000; }
-    server { listen 127.0.0.1:PORT; location / { LOCATION } }
-}
-"""
-_PASS = 'proxy_pass http://engine; proxy_http_version 1.1; proxy_set_header Connection "";'
 _CANNED = "default_type application/json; return 200 '{\"took\":1}';"
 
 _SEARCHES = """
@@ -50,29 +35,8 @@ function request() n = n % #requests + 1; return requests[n] end
 """
 
 
-def _tool(name: str) -> str:
-    if path := shutil.which(name) or shutil.which(name, path="/usr/sbin"):
-        return path
-    raise QdError(f"{name} is missing. On Debian: apt-get install nginx-light wrk")
-
-
-@contextmanager
-def _nginx(upstream: str, location: str) -> Iterator[str]:
-    port = free_port()
-    config = _NGINX.replace("UPSTREAM", urlsplit(upstream).netloc).replace("PORT", str(port))
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "nginx.conf").write_text(config.replace("LOCATION", location))
-        with tethered([_tool("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as nginx:
-            while nginx.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.02)
-            yield f"http://127.0.0.1:{port}"
-
-
 def _wrk(url: str, seconds: float, *script: str) -> float:
-    command = [_tool("wrk"), "-t1", "-c32", f"-d{max(1, round(seconds))}", "--timeout", "30", url]
+    command = [tool("wrk"), "-t1", "-c32", f"-d{max(1, round(seconds))}", "--timeout", "30", url]
     report = subprocess.run([*command, *script], capture_output=True, text=True, check=True).stdout
     rate = re.search(r"Requests/sec: +([\d.]+)", report)
     if not rate or "Non-2xx" in report or "Socket errors" in report:
@@ -82,10 +46,10 @@ def _wrk(url: str, seconds: float, *script: str) -> float:
 
 def _against_nginx(what: str, upstream: str, seconds: float, *script: str) -> Line:
     options = ("--index", "qd-none", "--no-check")
-    with serving(upstream, *options) as proxy, _nginx(upstream, _PASS) as nginx:
-        _wrk(nginx, seconds, *script)  # For the engine's compiler.
+    with serving(upstream, *options) as proxy, nginx(upstream, PASS) as peer:
+        _wrk(peer, seconds, *script)  # For the engine's compiler.
         rounds = [
-            [_wrk(url, seconds, *script) for url in (proxy.url, nginx)] for _ in range(_ROUNDS)
+            [_wrk(url, seconds, *script) for url in (proxy.url, peer)] for _ in range(_ROUNDS)
         ]
     ours, theirs = map(median, zip(*rounds, strict=True))
     ratio = ours / theirs
@@ -103,7 +67,7 @@ async def relay(rig: Rig) -> AsyncIterator[Line]:
         yield _against_nginx("searches", rig.upstream, rig.seconds, *options)
     yield _against_nginx("GET /", rig.upstream, rig.seconds)
     # The worst case: with an upstream that costs nothing, only the relays are compared.
-    with _nginx(rig.upstream, _CANNED) as canned:
+    with nginx(rig.upstream, _CANNED) as canned:
         yield _against_nginx("a canned reply", canned, rig.seconds)
 
 

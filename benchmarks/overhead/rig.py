@@ -74,7 +74,7 @@ class Timed:
 
 class Caller(Upstream):
     def __init__(self, url: str) -> None:
-        super().__init__(UpstreamSettings((url,)))
+        super().__init__(UpstreamSettings((url,), max_connections=10_000))
 
     async def timed(self, request: Request) -> Timed:
         started = time.perf_counter()

@@ -1,0 +1,1 @@
+"""The proxy at and past its limits."""
