@@ -1,15 +1,28 @@
 """Spelling and relaxation against their baselines, over HTTP through `qd serve`."""
 
-from collections.abc import Iterator, Mapping
+import argparse
+import asyncio
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import urllib3
 
-from benchmarks.bench import BENCHMARK, Bench, bench, parser
+from benchmarks.bench import parser
 from benchmarks.serving import serving
+from qd_middleware.config.settings import Settings
+from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.datasets.collection import Collection, load_collection
 from qd_middleware.datasets.topics import read_topics
+from qd_middleware.difficulty.profile import Profiles
 from qd_middleware.evaluation.measures import Scorer
+from qd_middleware.http.offline import client
+from qd_middleware.indexing.loading import index_documents
+from qd_middleware.indexing.warming import warm_index
+from qd_middleware.local.engine import local_engine
 from qd_middleware.reporting.table import Table, print_tables
 
 UNRELATED = {
@@ -29,75 +42,104 @@ CONFIG = '[index."*"]\ndeadline_ms = 10000\n'
 class Found(NamedTuple):
     ids: list[str]
     route: str
+    query: str | None
 
 
-def run(url: str, topics: Mapping[str, str], mode: str, **options: str) -> dict[str, Found]:
+@contextmanager
+def prepared(
+    options: argparse.Namespace,
+    names: Iterable[str],
+    indices: Mapping[str, str] | None = None,
+    analyzers: Mapping[str, str] | None = None,
+) -> Iterator[tuple[str, dict[str, Collection]]]:
+    """A proxy's URL, and these collections. Those not yet indexed or warmed are."""
+    with ExitStack() as stack:
+        url = options.upstream or stack.enter_context(local_engine()).url
+        settings = Settings(str(options.state), upstream=UpstreamSettings((url,)))
+        collections = {name: load_collection(options.collections / name) for name in names}
+        for name, collection in collections.items():
+            index, language = (
+                (indices or {}).get(name, name),
+                (analyzers or {}).get(name, "english"),
+            )
+            if not client(settings.upstream).indices.exists(index=index):
+                index_documents(settings.upstream, index, collection.documents(), language=language)
+            if Profiles(settings).of(index).vocabulary is None:
+                asyncio.run(warm_index(settings, index))
+        yield stack.enter_context(serving(url, state=options.state, config=CONFIG)).url, collections
+
+
+def match(text: str, **options: str) -> dict[str, Any]:
+    return {"match": {"text": {"query": text, **options}}}
+
+
+def run(
+    url: str,
+    topics: Mapping[str, str],
+    mode: str,
+    query: Callable[..., dict[str, Any]] = match,
+    **options: str,
+) -> dict[str, Found]:
     def search(text: str) -> Found:
-        body = {"query": {"match": {"text": {"query": text, **options}}}, "_source": False}
+        body = {"query": query(text, **options)}
         reply = urllib3.request("POST", url, json=body, headers={"X-QD-Mode": mode}, timeout=60)
-        hits = reply.json()["hits"]["hits"]
-        return Found([hit["_id"] for hit in hits], reply.headers.get("X-QD-Route", "pass"))
+        ids = [hit["_id"] for hit in reply.json()["hits"]["hits"]]
+        shown = unquote(reply.headers.get("X-QD-Query", "")) or None
+        return Found(ids, reply.headers.get("X-QD-Route", "pass"), shown)
 
     return {topic: search(text) for topic, text in topics.items()}
 
 
-def quality(prepared: Bench, name: str, found: Mapping[str, Found]) -> float:
-    scorer = Scorer(prepared.collections[name].qrels)
-    scores = scorer.score({topic: each.ids for topic, each in found.items()})["nDCG@10"]
-    return fmean(scores[topic] for topic in found)
+def quality(collection: Collection, found: Mapping[str, Found]) -> float:
+    scores = Scorer(collection.qrels).score({topic: each.ids for topic, each in found.items()})
+    return fmean(scores["nDCG@10"][topic] for topic in found)
 
 
-def spelling(prepared: Bench, name: str, url: str) -> Iterator[str]:
-    topics = prepared.collections[name].topics
-    changed = sum(each.route != "pass" for each in run(url, topics, "spelling").values())
-    yield from (name, f"{changed} of {len(topics)}")
-    path = prepared.folder / name / "queries-misspelled.jsonl"
-    if not path.exists():
+def nothing(found: Mapping[str, Found]) -> list[str]:
+    return [topic for topic, each in found.items() if not each.ids]
+
+
+def spelling(folder: Path, collection: Collection, url: str) -> Iterator[str]:
+    topics = collection.topics
+    found = run(url, topics, "spelling")
+    changed = sum(each.query not in (None, topics[topic]) for topic, each in found.items())
+    yield f"{changed} of {len(topics)}"
+    if not (path := folder / "queries-misspelled.jsonl").exists():
         yield from [""] * 4
         return
     typos = {topic: text for topic, text in read_topics(path, None).items() if topic in topics}
-    clean = quality(prepared, name, run(url, {topic: topics[topic] for topic in typos}, "off"))
-    typed = quality(prepared, name, run(url, typos, "off"))
+    clean = quality(collection, run(url, {topic: topics[topic] for topic in typos}, "off"))
+    typed = quality(collection, run(url, typos, "off"))
     yield from (f"{clean:.3f}", f"{typed:.3f}")
     for found in (run(url, typos, "off", fuzziness="AUTO"), run(url, typos, "spelling")):
-        yield f"{(quality(prepared, name, found) - typed) / (clean - typed):.0%}"
+        yield f"{(quality(collection, found) - typed) / (clean - typed):.0%}"
 
 
-def relaxation(prepared: Bench, name: str, url: str) -> Iterator[str]:
-    topics = prepared.collections[name].topics
-    plain = run(url, topics, "off")
-    strict, alone, routed = (
-        run(url, topics, mode, operator="and") for mode in ("off", "relaxation", "auto")
-    )
-    yield name
-    yield from (f"{quality(prepared, name, each):.3f}" for each in (plain, strict, alone, routed))
-    full = {topic: set(each.ids) for topic, each in strict.items() if 0 < len(each.ids) < 10}
-    first = sum(set(routed[topic].ids[: len(ids)]) == ids for topic, ids in full.items())
-    yield f"{first} of {len(full)}"
-    foreign = prepared.collections[UNRELATED[name]].topics
-    asked = run(url, foreign, "off", operator="and")
-    empty = {topic: foreign[topic] for topic, each in asked.items() if not each.ids}
-    stayed = fmean(not each.ids for each in run(url, empty, "auto", operator="and").values())
-    yield f"{stayed:.0%} of {len(empty)} ({UNRELATED[name]})"
+def relaxation(folder: Path, collection: Collection, url: str) -> Iterator[str]:
+    for mode, operator in (("off", "or"), ("off", "and"), ("auto", "and")):
+        yield f"{quality(collection, run(url, collection.topics, mode, operator=operator)):.3f}"
+    foreign = load_collection(folder.with_name(UNRELATED[folder.name])).topics
+    empty = {topic: foreign[topic] for topic in nothing(run(url, foreign, "off", operator="and"))}
+    stayed = len(nothing(run(url, empty, "auto", operator="and"))) / len(empty)
+    yield f"{stayed:.0%} of {len(empty)} ({UNRELATED[folder.name]})"
 
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=UNRELATED, default=BENCHMARK)
+    arguments.add_argument("--only", nargs="+", choices=UNRELATED, default=list(UNRELATED)[:5])
     arguments.add_argument("--strategy", choices=("spelling", "relaxation"))
     options = arguments.parse_args()
     headers = {
         spelling: ("Clean changed", "Clean", "Misspelled", "Fuzziness wins", "Spelling wins"),
-        relaxation: ("or", "and", "Relaxed", "Routed", "Full matches first", "Unrelated empty"),
+        relaxation: ("or", "and", "and, auto", "Unrelated empty"),
     }
-    with (
-        bench(options) as prepared,
-        serving(prepared.upstream, state=prepared.state, config=CONFIG) as proxy,
-    ):
+    with prepared(options, options.only) as (proxy, collections):
         for row, header in headers.items():
             if options.strategy in (None, row.__name__):
-                urls = {name: f"{proxy.url}/{name}/_search" for name in options.only}
-                rows = [list(row(prepared, name, url)) for name, url in urls.items()]
+                rows = [
+                    [name, *row(options.collections / name, each, f"{proxy}/{name}/_search")]
+                    for name, each in collections.items()
+                ]
                 print_tables(Table(f"{row.__name__}, nDCG@10", ("Collection", *header), rows))
 
 
