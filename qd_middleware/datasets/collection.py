@@ -46,15 +46,18 @@ def load_documents(name: Location, corpus: Path | None = None) -> Iterator[Docum
 def load_collection(
     name: Location,
     corpus: Path | None = None,
-    topics: Path | None = None,
-    qrels: Path | None = None,
+    topics: Path | dict[str, str] | None = None,
+    qrels: Path | Judgments | None = None,
     split: str = "test",
     topic_field: str | None = None,
 ) -> Collection:
-    """Read a collection. Any file that is given replaces that part of the named collection."""
-    judgments = read_qrels(qrels) if qrels else _collection_judgments(name, split)
-    if topics:
-        texts = read_topics(topics, topic_field)
+    """Read a collection. A file or table that is given replaces that part of the named one."""
+    if isinstance(qrels, Judgments):
+        judgments, qrels = qrels, Path("judgments")
+    else:
+        judgments = read_qrels(qrels) if qrels else _collection_judgments(name, split)
+    if topics is not None:
+        texts = topics if isinstance(topics, dict) else read_topics(topics, topic_field)
     else:
         texts = judgments.topics or _collection_topics(name, topic_field)
     matched = _match(judgments.qrels, texts)

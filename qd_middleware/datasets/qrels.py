@@ -59,7 +59,7 @@ def read_qrels(path: Path) -> Judgments:
     first, lines = peek(read_lines(path))
     if first.startswith(("{", "[")):
         for place, record in json_records(path, lines):
-            add = _add_rank_eval if "requests" in record else _add_record
+            add = _add_rank_eval if "requests" in record else add_record
             add(judgments, record, place)
     else:
         table = read_delimited(path, _TOPIC, _DOCUMENT, lines=lines, lone_cells=True)
@@ -119,7 +119,7 @@ def _mean_grade(table: DelimitedFile, row: Row, columns: list[int]) -> float | N
     return fmean(grades) if grades else None
 
 
-def _add_record(judgments: Judgments, record: Json, place: str) -> None:
+def add_record(judgments: Judgments, record: Json, place: str) -> None:
     if _is_rated(grade := required(record, _GRADE, place).strip()):
         topic, document = identifier(record, _TOPIC, place), identifier(record, _DOCUMENT, place)
         judgments.add(topic, document, parse_number(grade, place), place)

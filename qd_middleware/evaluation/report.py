@@ -1,8 +1,13 @@
 """What an evaluation found, as plain data."""
 
+from typing import TYPE_CHECKING
+
 import msgspec
 
 from qd_middleware.evaluation.significance import Interval
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 EPSILON = 1e-9  # A smaller difference between scores is a rounding error.
 
@@ -120,6 +125,20 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         """Return the report without runs, qrels and snippets, as `qd eval --json` prints it."""
         bulky = ("runs", "qrels", "snippets")
         return {k: v for k, v in msgspec.structs.asdict(self).items() if k not in bulky}
+
+    def to_frame(self, per_query: bool = False) -> "DataFrame":
+        """A column for each measure, and a row for each system, or for each query and system."""
+        from pandas import DataFrame
+
+        if not per_query:
+            return DataFrame([{"system": name, **scores} for name, scores in self.systems.items()])
+        return DataFrame(
+            {"qid": query.id, "query": query.text, "system": name, **outcome.scores}
+            | {"difficulty": outcome.difficulty, "class": outcome.label}
+            | {"route": ",".join(outcome.route) or "pass"}
+            for query in self.per_query
+            for name, outcome in query.systems.items()
+        )
 
     def comparison(self, system: str, measure: str) -> Comparison:
         return next(c for c in self.comparisons if (c.system, c.measure) == (system, measure))
