@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from qd_middleware.api import Middleware, Result
+    from qd_middleware.api.asynchronous import AsyncMiddleware, Result
+    from qd_middleware.api.synchronous import Middleware
     from qd_middleware.predictors.evidence import Evidence, Need, predictor
     from qd_middleware.predictors.linguistic import analyze
     from qd_middleware.routing.case import Case
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from qd_middleware.util.errors import QdError
 
 __all__ = [
+    "AsyncMiddleware",
     "Case",
     "Decision",
     "Evidence",
@@ -35,7 +37,8 @@ __all__ = [
 ]
 
 _MODULES = {
-    "api": ("Middleware", "Result"),
+    "api.asynchronous": ("AsyncMiddleware", "Result"),
+    "api.synchronous": ("Middleware",),
     "routing.decision": ("Decision",),
     "util.errors": ("QdError",),
     "predictors.linguistic": ("analyze",),

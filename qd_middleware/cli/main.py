@@ -20,6 +20,7 @@ COMMANDS = (
     "warm",
     "train",
     "explain",
+    "predict",
     "analyze",
     "eval",
     "replay",

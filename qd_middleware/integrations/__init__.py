@@ -1,0 +1,1 @@
+"""Adapters for other frameworks. Each module needs its framework to be installed."""
