@@ -61,6 +61,13 @@ def study(
     ] = False,
     trees: Annotated[int, typer.Option(min=1, max=5000, help="Trees in each forest.")] = 50,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For folds and forests.")] = 0,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Take the index's statistics from term vectors.")
+    ] = False,
+    csv: Annotated[
+        Path | None, typer.Option(help="Write each topic's features and scores.")
+    ] = None,
+    html: Annotated[Path | None, typer.Option(help="Write the tables and plots as a page.")] = None,
     split: options.Split = "test",
     topic_field: options.TopicField = None,
     template: options.TemplateFile = None,
@@ -76,6 +83,13 @@ def study(
         raise QdError("Say how well each topic was answered: give --index, --run or --scores.")
     if run and not (collection or qrels):
         raise QdError("A run needs judgments. Name a collection, or give --qrels.")
+    if exact and not index:
+        raise QdError("--exact reads term vectors, so it needs --index.")
+    scores_files = [Path(each.rpartition("=")[2]) for each in scores or ()]
+    given = [topics, qrels, *(run or ()), *(predictors or ()), *scores_files]
+    for output in filter(None, (csv, html)):
+        if output.resolve() in {path.resolve() for path in given if path}:
+            raise QdError(f"{output} is one of the study's inputs. Give the output another name.")
 
     import asyncio
 
@@ -83,11 +97,13 @@ def study(
     from qd_middleware.datasets.collection import load_collection
     from qd_middleware.datasets.qrels import read_qrels
     from qd_middleware.datasets.topics import read_topics
+    from qd_middleware.studies import exports
     from qd_middleware.studies.design import Design
     from qd_middleware.studies.live import observe
     from qd_middleware.studies.observations import Observations
     from qd_middleware.studies.report import run_study
     from qd_middleware.training.definitions import parse_definition
+    from qd_middleware.util.files import write_atomically
 
     settings = load_settings(config, state, upstream, ca_file, [index] if index else [])
     design = Design(
@@ -101,6 +117,7 @@ def study(
         leave_one_out=not quick,
         trees=trees,
         seed=seed,
+        exact=exact,
     )
     observed = Observations()
     for path in predictors or ():
@@ -122,7 +139,12 @@ def study(
         observed.add_runs(run, read_qrels(qrels).qrels, design.measures_to_compute())
     if system:
         observed.keep_systems(system)
-    _show(run_study(design, observed), per_system, as_json)
+    report = run_study(design, observed)
+    _show(report, per_system, as_json)
+    if csv:
+        exports.write_values(csv, report, observed, per_system)
+    if html:
+        write_atomically(html, exports.html(report, observed, per_system))
 
 
 def _show(report: "Report", per_system: bool, as_json: bool) -> None:

@@ -7,6 +7,8 @@ from qd_middleware.predictors.linguistic import synonym_counts
 
 TERMS_PER_DOCUMENT = 100
 """Stands in for the mean document length, which a plain search cannot read."""
+_CARRIED_OVER = 0.25
+"""The pool favours documents that repeat a word. The others get this share of its repeats."""
 
 
 def occurrences(share: Floats) -> Floats:
@@ -24,10 +26,27 @@ def _ictf(evidence: Evidence) -> Floats:
     return -np.log2(occurrences(_shares(evidence)) / TERMS_PER_DOCUMENT)
 
 
-def _scq(evidence: Evidence) -> Floats:
-    shares = _shares(evidence)
-    counts = occurrences(shares) * max(evidence.statistics.documents, 1)
-    return np.where(evidence.statistics.frequencies, (1 + np.log(counts)) * np.log1p(1 / shares), 0)
+def _poisson_counts(evidence: Evidence) -> Floats:
+    """Each word's collection frequency, if its occurrences were independent."""
+    return occurrences(_shares(evidence)) * max(evidence.statistics.documents, 1)
+
+
+def _sampled_counts(evidence: Evidence) -> Floats:
+    """Each word's collection frequency: counted in the pool, and estimated outside it."""
+    frequencies, terms = np.maximum(evidence.statistics.frequencies, 1), evidence.terms
+    counts = _poisson_counts(evidence)
+    for place, word in enumerate(evidence.words[: len(frequencies)]):
+        if (column := terms.column(word)) is not None:
+            in_pool = terms.counts[:, column][terms.counts[:, column] > 0]
+            seen, repeats = min(len(in_pool), frequencies[place]), float(in_pool.mean())
+            outside = max(counts[place] / frequencies[place], 1 + _CARRIED_OVER * (repeats - 1))
+            counts[place] = seen * repeats + (frequencies[place] - seen) * outside
+    return counts
+
+
+def _scq(evidence: Evidence, counts: Floats) -> Floats:
+    idfs = np.log1p(1 / _shares(evidence))
+    return np.where(evidence.statistics.frequencies, (1 + np.log(counts)) * idfs, 0)
 
 
 @predictor(Need.TEXT)
@@ -72,13 +91,17 @@ def scs(evidence: Evidence) -> float:
     return float(_ictf(evidence).mean() - np.log2(len(evidence.statistics.frequencies)))
 
 
-@predictor(Need.STATISTICS)
+@predictor(Need.STATISTICS | Need.POOL)
 def scq_max(evidence: Evidence) -> float:
-    """Collection-query similarity (Zhao, Scholer and Tsegay 2008) of the best word."""
-    return float(_scq(evidence).max())
+    """Collection-query similarity (Zhao, Scholer and Tsegay 2008) of the best word.
+
+    The best word is the one that its documents repeat most, which document frequencies do not
+    show. So the pool serves as a sample of those documents.
+    """
+    return float(_scq(evidence, _sampled_counts(evidence)).max())
 
 
 @predictor(Need.STATISTICS)
 def scq_mean(evidence: Evidence) -> float:
     """Collection-query similarity (Zhao, Scholer and Tsegay 2008) per word."""
-    return float(_scq(evidence).mean())
+    return float(_scq(evidence, _poisson_counts(evidence)).mean())

@@ -63,8 +63,10 @@ def bars(marks: Sequence[Mark], x_label: str, y_label: str, width: float = 1) ->
     return _plot(x, y, x_label, y_label, shapes)
 
 
-def scatter(marks: Sequence[Mark], x_label: str, y_label: str) -> Markup:
-    x = _Axis([0, 1, *(mark.x for mark in marks)], _LEFT, _RIGHT)
+def scatter(
+    marks: Sequence[Mark], x_label: str, y_label: str, x_covers: Sequence[float] = (0, 1)
+) -> Markup:
+    x = _Axis([*x_covers, *(mark.x for mark in marks)], _LEFT, _RIGHT)
     y = _Axis([0, *(mark.y for mark in marks)], _BOTTOM, _TOP)
     return _plot(x, y, x_label, y_label, [_dot(x, y, mark, 3) for mark in marks])
 

@@ -47,6 +47,8 @@ class Design:
     leave_one_out: bool = True
     trees: int = 50
     seed: int = 0
+    exact: bool = False
+    """Whether a live index's predictors take their statistics from term vectors."""
 
     @property
     def correlates(self) -> bool:
@@ -71,7 +73,7 @@ class Design:
 
     def predictors_to_compute(self) -> list[str]:
         """Return the predictors to compute on a live index."""
-        names = self.features or (PAPER_2019 if self.classifies else ())
+        names = self.features or (PAPER_2019 if self.classifies or self.exact else ())
         return [name for name in names if name not in linguistic.FEATURES]
 
     def experiments_to_run(self) -> list[Experiment]:

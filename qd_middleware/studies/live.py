@@ -13,6 +13,8 @@ from qd_middleware.pipeline.factory import open_pipeline
 from qd_middleware.predictors.catalogue import PREDICTORS
 from qd_middleware.studies.design import Design
 from qd_middleware.studies.observations import Observations, check_names
+from qd_middleware.studies.term_vectors import TermVectors
+from qd_middleware.studies.textbook import textbook_values
 from qd_middleware.util.concurrency import AT_ONCE, mapped
 from qd_middleware.util.errors import QdError
 from qd_middleware.util.progress import counting
@@ -42,20 +44,24 @@ async def observe(
         run = {topic: ranking for topic, (ranking, _) in answers.items()}
         observed.add_rankings({index: run}, collection.qrels, measures)
         if names:
-            await _predict(observed, names, runner, lookup)
+            await _predict(observed, names, runner, lookup, design.exact)
 
 
 async def _predict(
-    observed: Observations, names: list[str], runner: Runner, lookup: Lookup
+    observed: Observations, names: list[str], runner: Runner, lookup: Lookup, exact: bool
 ) -> None:
     bodies = await runner.bodies(lookup)
+    vectors = await TermVectors.of(lookup.transport, lookup.index) if exact else None
     async with open_pipeline(runner.settings, lookup.transport, offline=True) as pipeline:
         with counting("Predicting", len(bodies)) as advance:
 
             async def predict(topic: str) -> dict[str, float]:
                 try:
-                    values = await pipeline.predict(
-                        search_request(lookup.index, bodies[topic]), names
+                    case = await pipeline.case(search_request(lookup.index, bodies[topic]))
+                    values = await (
+                        textbook_values(case, vectors, names)
+                        if vectors
+                        else case.loader.predict(names)
                     )
                 except QdError as error:
                     raise QdError(f'Topic "{topic}" has no predictors: {error}') from error

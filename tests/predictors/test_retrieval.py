@@ -73,10 +73,17 @@ def test_collection_frequency_predictors_use_the_poisson_estimate():
     ]
     assert value("ictf", **known) == pytest.approx(ictf)
     assert value("scs", **known) == pytest.approx(ictf - 1)
-    assert value("scq_max", **known) == pytest.approx(max(scq))
     assert value("scq_mean", **known) == pytest.approx(sum(scq) / 2)
     idfs = math.log(1 + 90.5 / 10.5) + math.log(2)
     assert value("top_over_idf", **known) == pytest.approx(8 / idfs)
+
+
+def test_scq_max_counts_a_words_repeats_in_the_pool():
+    terms = Terms("solar", ["solar solar solar solar", "solar solar wind"], ENGLISH)
+    for frequency, occurrences in ((2, 6), (4, 6 + 2 * 1.5)):
+        known = {"terms": terms, "statistics": Statistics(100, np.array([float(frequency)]))}
+        scq = (1 + math.log(occurrences)) * math.log(1 + 100 / frequency)
+        assert value("scq_max", "solar", [2, 1], **known) == pytest.approx(scq)
 
 
 def test_coverage_matches_words_by_stem():
