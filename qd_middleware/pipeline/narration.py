@@ -79,7 +79,8 @@ def narrate(decision: Decision, model: Model, before: Page, after: Page, observe
         action = _action(decision, before, after)
     else:
         action = f"The proxy left it alone, because {in_words(why_passed(decision))}."
-    return f"{_diagnosis(decision, model, before)} {action}".strip()
+    doubt = f"The user may have meant “{decision.suggestion}”." if decision.suggestion else ""
+    return f"{_diagnosis(decision, model, before)} {action} {doubt}".strip()
 
 
 def _diagnosis(decision: Decision, model: Model, before: Page) -> str:
@@ -121,7 +122,8 @@ def _widening(decision: Decision, before: Page, after: Page) -> str:
     typed, searched = words(decision.text or ""), words(decision.query or decision.text or "")
     dropped = [word for word in typed if word not in searched]
     if searched == typed or not searched:
-        step = "matched it more loosely"
+        respelled = decision.plan.relaxation is None and decision.plan.text is not None
+        step = "tried other ways of writing it" if respelled else "matched it more loosely"
     elif set(searched) < set(typed):
         step = f"searched without {', '.join(f'“{word}”' for word in dropped)}"
     else:
