@@ -19,21 +19,26 @@ from qd_middleware.cluster.template import Template
 from qd_middleware.config.settings import IndexSettings, Settings
 from qd_middleware.config.upstream import UpstreamSettings
 from qd_middleware.datasets.collection import Collection, load_collection
-from qd_middleware.difficulty.model import Model, medians
+from qd_middleware.difficulty.model import Model, SnapshotModel, medians
 from qd_middleware.difficulty.profile import Calibration, Profiles
 from qd_middleware.evaluation.measures import Scorer
 from qd_middleware.http.offline import client
 from qd_middleware.indexing.loading import index_documents
-from qd_middleware.indexing.warming import warm_index
+from qd_middleware.indexing.warming import DRAWN_QUERIES, warm_index
 from qd_middleware.local.engine import local_engine
 from qd_middleware.pipeline.factory import open_offline
-from qd_middleware.predictors.catalogue import PREDICTORS
+from qd_middleware.rerank.gain import PROSPECTS
 from qd_middleware.training.calibration import calibrate, drawn_queries, observe_all
-from qd_middleware.training.fitting import Judged, fit
+from qd_middleware.training.fitting import Judged, fit_part
+from qd_middleware.util.json_types import Json
 
 BENCHMARK = ("cranfield", "vaswani", "cisi", "nfcorpus", "scifact")
-EVERY = (*BENCHMARK, "med", "time")
-UNTOUCHED = {"nfcorpus": "dev", "scifact": "train"}
+TEN = (*BENCHMARK, "stackfaq", "qatarliving", "awsdocs", "crowdflower", "homedepot")
+"""The collections that are scored, and that the model's snapshot part is fitted on."""
+PROSE = (*BENCHMARK, "med", "time")
+"""The collections that the rest of the model is fitted on."""
+EVERY = (*TEN, "med", "time")
+UNTOUCHED = {"nfcorpus": "dev", "scifact": "train", "homedepot": "train"}
 """Splits that took no part in fitting, nor in choosing the signals and predictors."""
 MATCH = Template.on_fields("text")
 RELOAD_SECONDS = 1.1
@@ -51,6 +56,28 @@ _DIFFICULTY = (
     "semantic_rank",
     "agreement",
     "coherence",
+)
+_SNAPSHOT_DIFFICULTY = (
+    "scaled_per_word",
+    "top_variation",
+    "page_filled",
+    "first_coverage",
+    "first_closeness",
+    "top_closeness",
+    "top_coherence",
+)
+_SNAPSHOT_SIGNALS = (
+    "score",
+    "cosine",
+    "passage",
+    "coverage",
+    "every_word",
+    "phrases",
+    "heading",
+    "hubness",
+    "like_meaning",
+    "like_topics",
+    "like_meaning_by_drop",
 )
 # What a model weighs, and the weights that fitting starts from and is pulled toward. They are
 # equal within a head: with seven collections, that carries over better than a close fit.
@@ -70,6 +97,17 @@ START = Model(
             (*_WORDS, "cosine", "key_words", "like_meaning", "neighbours"), 0
         ),
     },
+    snapshot=SnapshotModel(
+        format=2,
+        about="Unfitted.",
+        heads={
+            "screen": dict.fromkeys(("scaled_score", "scaled_spread", "first_words"), -0.1),
+            "difficulty": dict.fromkeys(_SNAPSHOT_DIFFICULTY, -0.1),
+            "gain": dict.fromkeys(PROSPECTS, 0),
+        },
+        scales={},
+        ranking={"semantic": dict.fromkeys(_SNAPSHOT_SIGNALS, 0)},
+    ),
 )
 
 
@@ -89,6 +127,11 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 def add_window(options: argparse.ArgumentParser) -> None:
     default = IndexSettings().window
     options.add_argument("--window", type=int, default=default, help="default: %(default)s")
+
+
+def patient(names: Iterable[str]) -> str:
+    """TOML for default settings, but for a deadline that a busy machine cannot miss."""
+    return "".join(f'[index."{name}"]\ndeadline_ms = 60000\n' for name in names)
 
 
 @dataclass
@@ -116,7 +159,7 @@ class Bench:
 
         async def job() -> Calibration:
             async with open_offline(self.settings) as pipeline:
-                queries = texts or await drawn_queries(pipeline, name, 300)
+                queries = texts or await drawn_queries(pipeline, name, DRAWN_QUERIES)
                 calibration = await calibrate(pipeline, name, MATCH, queries, texts is None)
                 pipeline.profiles.save(name, calibration)
                 return calibration
@@ -154,7 +197,8 @@ class Trainer:
     """Observes every collection once, under the unfitted model, and fits on any of them."""
 
     def __init__(self, bench: Bench, also: Sequence[str] = ()) -> None:
-        self._weighed = sorted({n for head in START.heads.values() for n in head} & set(PREDICTORS))
+        self._bench = bench
+        self._weighed = sorted(START.named_predictors)
         self.judged: dict[str, list[Judged]] = {}
         self.drawn: dict[str, Calibration] = {}
         for name in EVERY:
@@ -163,12 +207,26 @@ class Trainer:
             self.drawn[name] = bench.calibrate(name, None)
 
     def model(self, without: str | None = None) -> Model:
-        names = [name for name in EVERY if name != without]
+        inner = {name: [query.snapshot for query in self.judged[name]] for name in TEN}
+        snapshot = self._fitted(START.snapshot, inner, without)
+        plain = self._fitted(START, {name: self.judged[name] for name in PROSE}, without)
+        return replace(plain, snapshot=snapshot)
+
+    def install_held_out(self) -> None:
+        """Leave each of the ten as `qd warm` would, under a model that has not seen it."""
+        for name in TEN:
+            self._bench.install(name, self.model(without=name))
+            Profiles(self._bench.settings).save(name, self.drawn[name])
+
+    def _fitted(self, start: Model, judged: dict[str, list[Judged]], without: str | None) -> Model:
+        names = [name for name in judged if name != without]
         drawn = medians([row for name in names for row in self.drawn[name].rows])
         return replace(
-            fit(START, [self.judged[name] for name in names]),
+            fit_part(start, [judged[name] for name in names]),
             about=f"Trained on {', '.join(names)}.",
-            drawn={name: drawn[name] for name in _GROW_WITH_THE_INDEX},
+            drawn={
+                name: drawn[name] for name in _GROW_WITH_THE_INDEX if name in start.named_predictors
+            },
         )
 
 
@@ -183,14 +241,22 @@ class Asked:
     ms: float
 
 
-def ask(url: str, index: str, topics: Mapping[str, str], mode: str = "auto") -> dict[str, Asked]:
-    """Each topic as a plain `match`, one after another, on one connection."""
+def ask(
+    url: str,
+    index: str,
+    topics: Mapping[str, str],
+    mode: str = "auto",
+    filters: Mapping[str, Json] | None = None,
+) -> dict[str, Asked]:
+    """Each topic as a plain `match`, in turn, on one connection. `filters` are by topic."""
     headers = {"Content-Type": "application/json", "X-QD-Mode": mode}
     answers = {}
     with closing(HTTPConnection(urlsplit(url).netloc)) as connection:
         for topic, text in topics.items():
-            started = time.perf_counter()
-            connection.request("POST", f"/{index}/_search", json.dumps(MATCH.render(text)), headers)
+            body, started = MATCH.render(text), time.perf_counter()
+            if filters:
+                body = {"query": {"bool": {"must": body["query"], "filter": filters[topic]}}}
+            connection.request("POST", f"/{index}/_search", json.dumps(body), headers)
             reply = connection.getresponse()
             hits = json.load(reply)["hits"]["hits"]
             difficulty = reply.getheader("X-QD-Difficulty")

@@ -1,4 +1,4 @@
-"""Fit the model that ships, on all seven collections, and write it into the package."""
+"""Fit the model that ships, on all the collections, and write it into the package."""
 
 from pathlib import Path
 

@@ -1,9 +1,8 @@
 """What a team might run in place of the proxy, on the same indices and queries."""
 
-import asyncio
 import json
 import subprocess
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -12,15 +11,24 @@ import numpy as np
 import xxhash
 
 from benchmarks.bench import Bench
-from qd_middleware.embedding.embedder import unpack
+from qd_middleware.difficulty.profile import Profiles
+from qd_middleware.embedding.embedder import Embedder
 from qd_middleware.http.offline import client
-from qd_middleware.pipeline.factory import open_offline
+from qd_middleware.snapshot.snapshot import Address, Snapshot
 from qd_middleware.text.fields import document_text
 from qd_middleware.text.languages import ENGLISH
 from qd_middleware.util.files import write_atomically
 from qd_middleware.util.json_types import Json
 
 Run = dict[str, list[str]]
+
+
+def min_max(scores: np.ndarray) -> np.ndarray:
+    return (scores - scores.min()) / np.ptp(scores) if np.ptp(scores) else np.ones(len(scores))
+
+
+def reciprocal_rank(scores: np.ndarray) -> np.ndarray:
+    return 1 / (61 + np.arange(len(scores)))
 
 
 class Peers:
@@ -80,26 +88,36 @@ class Peers:
 
         return self._run(query)
 
-    def hybrid(self) -> Run:
-        """Reciprocal rank fusion of BM25 and exact kNN, with the proxy's own vectors."""
-
-        async def nearest() -> Run:
-            async with open_offline(self._bench.settings) as pipeline:
-                vectors, ids = pipeline.vectors, [id for id, t in self._texts.items() if t]
-                matrix = unpack(await vectors.documents([self._texts[id] for id in ids], None))
-                return {
-                    topic: [ids[n] for n in np.argsort(-matrix @ query.vector)[:100]]
-                    for topic, text in self._topics.items()
-                    for query in [vectors.embedder.query(text)]
+    @cached_property
+    def _nearest(self) -> dict[bool, dict[str, dict[str, float]]]:
+        """Exact kNN on the proxy's own vectors: by whole documents, and by best passages."""
+        settings = self._bench.settings
+        snapshot = Snapshot.open(Profiles(settings).snapshot_folder(self._index))
+        addresses = [Address(0, row) for row in range(snapshot.size)]
+        entries, embedder = snapshot.entries(addresses), Embedder(settings.embedder)
+        found: dict[bool, dict[str, dict[str, float]]] = {False: {}, True: {}}
+        for topic, text in self._topics.items():
+            query = embedder.query(text)
+            for passages, cosines in enumerate(
+                [query.cosines(entries.vectors), entries.best_cosines(query)]
+            ):
+                best = np.argsort(-cosines)[:100]
+                found[bool(passages)][topic] = {
+                    snapshot.name(addresses[n])[1]: cosines[n] for n in best
                 }
+        return found
 
+    def hybrid(self, normalise: Callable[[np.ndarray], np.ndarray], passages: bool = False) -> Run:
+        """The sum of the normalised scores in the top hundreds of BM25 and of exact kNN."""
         run = {}
-        for topic, semantic in asyncio.run(nearest()).items():
-            fused = defaultdict[str, float](float)
-            for ranking in ([hit["_id"] for hit in self._first[topic]], semantic):
-                for rank, id in enumerate(ranking, 1):
-                    fused[id] += 1 / (60 + rank)
-            run[topic] = sorted(fused, key=fused.__getitem__, reverse=True)[:10]
+        for topic, nearest in self._nearest[passages].items():
+            lexical = {hit["_id"]: hit["_score"] for hit in self._first[topic]}
+            fused = Counter[str]()
+            for scores in filter(None, (lexical, nearest)):
+                fused.update(
+                    dict(zip(scores, normalise(np.array([*scores.values()])), strict=True))
+                )
+            run[topic] = [id for id, _ in fused.most_common(10)]
         return run
 
     def cross_encoder(self, python: str) -> Run:

@@ -1,33 +1,30 @@
 """nDCG@10 through `qd serve`, beside the alternatives. No model has seen its collection."""
 
-import time
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
 from benchmarks.bench import (
-    BENCHMARK,
-    EVERY,
-    RELOAD_SECONDS,
+    TEN,
     UNTOUCHED,
     Asked,
     Bench,
     Trainer,
-    add_window,
     ask,
-    ask_calibrated,
     bench,
     ndcg,
     parser,
+    patient,
 )
-from benchmarks.peers import Peers, Run
-from benchmarks.serving import index_tables, serving
+from benchmarks.peers import Peers, Run, min_max, reciprocal_rank
+from benchmarks.prediction import difficulties, quality
+from benchmarks.serving import serving
 from qd_middleware.datasets.collection import Collection, load_collection
-from qd_middleware.difficulty.profile import Profiles
 from qd_middleware.reporting.table import Table, print_tables
 
-_DEFAULT = "auto, calibrated on queries"
+_MOST_UNTOUCHED = 400
 
 
 @dataclass(frozen=True)
@@ -57,52 +54,54 @@ class Scores:
         self.reasons.update(each.reason for each in answers.values())
         return scores
 
-    def grid(self, title: str, columns: list[str], averaged: list[str]) -> Table:
+    def grid(self, title: str) -> Table:
+        columns = list(self.baselines)
         rows = [["BM25 (absolute)", *(f"{self.baselines[c].mean():.3f}" for c in columns)]]
         for system, figures in self.rows.items():
-            gain, harmed, rescued = np.mean([[*vars(figures[c]).values()] for c in averaged], 0)
+            gain, harmed, rescued = np.mean([[*vars(figures[c]).values()] for c in columns], 0)
             gains = [f"{figures[column].gain:+.1%}" for column in columns]
             rows.append([system, *gains, f"{gain:+.1%}", f"{harmed:.1%}", f"{rescued:.0%}"])
-        note = f"The last three columns are means over {', '.join(averaged)}."
-        return Table(title, ["System", *columns, "mean", "harmed", "rescued"], rows, note)
+        return Table(title, ["System", *columns, "mean", "harmed", "rescued"], rows)
 
 
-def measure(prepared: Bench, trainer: Trainer, url: str, name: str, tables: list[Scores]) -> None:
-    table, untouched = tables
+def measure(
+    prepared: Bench, url: str, name: str, table: Scores, untouched: Scores
+) -> dict[str, float]:
+    """Adds the collection's columns, and returns the tau of each mode's difficulty."""
     collection = prepared.collections[name]
-
-    def row(system: str, mode: str) -> np.ndarray:
-        return table.add_asked(system, name, collection, ask(url, name, collection.topics, mode))
-
-    base = row("never", "off")
-    for strategy in ("reformulation", "expansion", "semantic"):
-        row(strategy, strategy)
-    always = row("always", "always")
-    row("auto, no calibration", "auto")
-    Profiles(prepared.settings).save(name, trainer.drawn[name])
-    time.sleep(RELOAD_SECONDS)
-    row("auto, calibrated on documents", "auto")
-    answers = ask_calibrated(prepared, url, name, ["auto"])["auto"]
-    table.add_asked(_DEFAULT, name, collection, answers)
-
-    rate, whole = table.rows[_DEFAULT][name].rescued, table.rows["always"][name]
-    table.rows["random, at that rate"][name] = Figures(whole.gain * rate, whole.harmed * rate, rate)
+    answers = {
+        mode: ask(url, name, collection.topics, mode)
+        for mode in ("off", "auto", "always", "observe")
+    }
+    base, _, always = (
+        table.add_asked(mode, name, collection, answers[mode]) for mode in ("off", "auto", "always")
+    )
+    rate, whole = table.rows["auto"][name].rescued, table.rows["always"][name]
+    table.rows["random, at auto's rate"][name] = Figures(
+        whole.gain * rate, whole.harmed * rate, rate
+    )
     table.add("oracle", name, np.maximum(base, always), float(np.mean(always > base)))
-
     if name in UNTOUCHED:
         other = load_collection(prepared.folder / name, split=UNTOUCHED[name])
-        for mode in ("off", "always", "auto"):
-            answers = ask(url, name, other.topics, mode)
-            untouched.add_asked(mode, f"{name} {UNTOUCHED[name]}", other, answers)
+        other = replace(other, topics=dict(islice(other.topics.items(), _MOST_UNTOUCHED)))
+        for mode in ("off", "auto", "always"):
+            asked = ask(url, name, other.topics, mode)
+            untouched.add_asked(mode, f"{name} {UNTOUCHED[name]}", other, asked)
+    return {
+        mode: quality(difficulties(answers[mode], collection.topics), base)[0]
+        for mode in ("observe", "auto")
+    }
 
 
 def peer_runs(prepared: Bench, name: str, python: str | None) -> dict[str, Run]:
     peers = Peers(prepared, name)
     runs = {
-        "fuzziness: AUTO": peers.fuzziness(),
-        "more_like_this": peers.more_like_this(),
+        "hybrid, min-max": peers.hybrid(min_max),
+        "hybrid, min-max, best passage": peers.hybrid(min_max, passages=True),
+        "hybrid, RRF": peers.hybrid(reciprocal_rank),
         "RM3": peers.rm3(),
-        "hybrid search": peers.hybrid(),
+        "more_like_this": peers.more_like_this(),
+        "fuzziness: AUTO": peers.fuzziness(),
     }
     return runs | ({"cross-encoder": peers.cross_encoder(python)} if python else {})
 
@@ -112,31 +111,32 @@ def main() -> None:
     options.add_argument(
         "--cross-encoder", metavar="PYTHON", help="an interpreter with torch and transformers"
     )
-    add_window(options)
     chosen = options.parse_args()
-    table, untouched = tables = [Scores(), Scores()]
+    table, untouched = Scores(), Scores()
     with bench(chosen) as prepared:
-        trainer = Trainer(prepared)
-        for name in EVERY:
-            prepared.install(name, trainer.model(without=name))
-        prepared.settings = prepared.settings.with_every_index(window=chosen.window)
-        config = index_tables(EVERY, chosen.window)
-        with serving(prepared.upstream, state=prepared.state, config=config) as proxy:
-            for name in EVERY:
-                measure(prepared, trainer, proxy.url, name, tables)
-        for name in EVERY:
+        Trainer(prepared).install_held_out()
+        with serving(prepared.upstream, state=prepared.state, config=patient(TEN)) as proxy:
+            taus = [measure(prepared, proxy.url, name, table, untouched) for name in TEN]
+        for name in TEN:
             for system, run in peer_runs(prepared, name, chosen.cross_encoder).items():
                 table.add(system, name, ndcg(prepared.collections[name], run))
-    splits = list(untouched.baselines)
+    report(table, untouched, taus)
+
+
+def report(table: Scores, untouched: Scores, taus: list[dict[str, float]]) -> None:
+    tau_rows = [
+        [
+            mode,
+            *(f"{each[mode]:.2f}" for each in taus),
+            f"{np.mean([each[mode] for each in taus]):.3f}",
+        ]
+        for mode in ("observe", "auto")
+    ]
     print_tables(
-        table.grid("Change in nDCG@10", list(EVERY), list(BENCHMARK)),
-        untouched.grid("Splits that took no part in the design", splits, splits),
+        table.grid("Change in nDCG@10"),
+        untouched.grid("Splits that took no part in the design"),
+        Table("Kendall's tau of the difficulty", ["Mode", *TEN, "mean"], tau_rows),
     )
-    routed, at_random = (
-        np.mean([table.rows[system][name].gain for name in BENCHMARK])
-        for system in (_DEFAULT, "random, at that rate")
-    )
-    print(f"The router gains {routed / at_random:.2f} times what random routing does.")
     print(f"Reasons given: {dict(table.reasons)}")
 
 

@@ -21,6 +21,7 @@ from typer.main import get_command
 from benchmarks.serving import serving
 from qd_middleware.cli.main import build
 from qd_middleware.config.settings import EmbedderSettings, read_settings
+from qd_middleware.embedding.embedder import REVISIONS
 from qd_middleware.strategies.registry import open_plugins
 
 ROOT = Path(__file__).parents[1]
@@ -31,17 +32,15 @@ def text(name):
     return (CONFIG / name).read_text()
 
 
-def serve_options(arguments):
+def options_of(name, arguments):
     """Parse a command line as `qd` would, without running it."""
-    assert arguments[0] == "serve"
-    return (
-        get_command(build(("serve",))).commands["serve"].make_context("serve", arguments[1:]).params
-    )
+    assert arguments[0] == name
+    return get_command(build((name,))).commands[name].make_context(name, arguments[1:]).params
 
 
 def test_the_list_names_every_file():
     files = {str(path.relative_to(CONFIG)) for path in CONFIG.glob("*/*")}
-    assert set(re.findall(r"`(\w+/[\w.-]+)`", text("README.md"))) == files
+    assert set(re.findall(r"`(\w+/[\w.@-]+)`", text("README.md"))) == files
 
 
 @pytest.mark.parametrize("path", sorted(CONFIG.glob("*/*.toml")), ids=lambda path: path.name)
@@ -80,9 +79,16 @@ def test_the_roles_only_read():
     assert all(fnmatchcase(action, "indices:data/read/*") for action in actions)
 
 
+def test_the_follower_runs_a_valid_command_under_systemd_and_compose():
+    unit = re.search(r"^ExecStart=(.*)", text("deploy/qd-warm@.service"), re.MULTILINE)[1]
+    composed = yaml.safe_load(text("deploy/compose.yaml"))["services"]["warm"]["command"]
+    assert options_of("warm", shlex.split(unit)[1:])["follow"]
+    assert options_of("warm", composed)["follow"]
+
+
 def test_the_unit_runs_a_valid_command():
     command = re.search(r"^ExecStart=(.*)", text("deploy/qd.service"), re.MULTILINE)[1]
-    assert serve_options(shlex.split(command)[1:])["check"] is False
+    assert options_of("serve", shlex.split(command)[1:])["check"] is False
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
@@ -98,8 +104,9 @@ def test_the_image_copies_real_files_and_runs_a_valid_command():
     copied = " ".join(re.findall(r"^COPY (?!--)(.*) \S+$", dockerfile, re.MULTILINE)).split()
     assert copied and all((ROOT / name).exists() for name in copied)
     assert EmbedderSettings().model in dockerfile
+    assert REVISIONS[EmbedderSettings().model] in dockerfile
     command = json.loads(re.search(r"^CMD (.*)", dockerfile, re.MULTILINE)[1])
-    assert serve_options(command)["listen"] == "0.0.0.0:9210"
+    assert options_of("serve", command)["listen"] == "0.0.0.0:9210"
 
 
 def test_compose_names_real_files_and_its_own_cache():
@@ -114,11 +121,12 @@ def test_the_sidecar_fits_the_schema_and_its_settings(tmp_path):
     config_map, deployment = yaml.safe_load_all(text("deploy/kubernetes-sidecar.yaml"))
     for manifest in (config_map, deployment):
         kubernetes_validate.validate(manifest, "1.33", strict=True)
-    [sidecar] = deployment["spec"]["template"]["spec"]["initContainers"]
+    sidecar, follower = deployment["spec"]["template"]["spec"]["initContainers"]
     (tmp_path / "qd.toml").write_text(config_map["data"]["qd.toml"])
     admin = read_settings(tmp_path / "qd.toml").proxy.admin
     assert admin.endswith(f":{sidecar['livenessProbe']['httpGet']['port']}")
-    assert serve_options(sidecar["args"])["config"]
+    assert options_of("serve", sidecar["args"])["config"]
+    assert options_of("warm", follower["args"])["follow"]
 
 
 def test_the_dashboard_asks_for_metrics_that_the_proxy_has(upstream, sample_index):

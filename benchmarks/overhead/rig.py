@@ -99,7 +99,9 @@ class Rig:
     def serve(self, warm: bool = True, config: str = "") -> Iterator[Serving]:
         """A new proxy with default settings, which remembers no decision yet."""
         with tempfile.TemporaryDirectory() as folder:
-            left_out = shutil.ignore_patterns("decisions*", *(() if warm else ("vectors*",)))
+            left_out = shutil.ignore_patterns(
+                "decisions*", *(() if warm else ("vectors*", "snapshot"))
+            )
             state = shutil.copytree(self.state, Path(folder, "state"), ignore=left_out)
             config += "\n" + index_tables(self.collections, self.window)
             with serving(self.upstream, state=state, config=config) as proxy:

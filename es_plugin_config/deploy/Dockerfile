@@ -8,7 +8,7 @@ COPY qd_middleware /source/qd_middleware
 RUN python -m venv /opt/qd && /opt/qd/bin/pip install --no-cache-dir /source
 # The embedder is part of the image, so that a container needs no way out to the internet.
 RUN HF_HOME=/opt/qd/models /opt/qd/bin/hf download Xenova/all-MiniLM-L6-v2 \
-        tokenizer.json onnx/model_quantized.onnx \
+        --revision 751bff37182d3f1213fa05d7196b954e230abad9 tokenizer.json onnx/model_quantized.onnx \
     && chmod -R a+rX /opt/qd
 
 FROM python:3.11-slim-bookworm

@@ -16,11 +16,11 @@ data:
     check = false
 
     [cache]
-    # Pods come and go, so vectors and page decisions live on a server. Fill it with `qd warm`.
+    # Pods come and go, so vectors and page decisions live on a server.
     url = "valkey://valkey:6379/0"
 
     [index.docs]
-    # Pods share no state folder, so the fields are named here for them and for `qd warm` alike.
+    # Pods share no state folder, so the fields are named here, and all embed the same text.
     fields = ["title", "body"]
 ---
 apiVersion: apps/v1
@@ -58,15 +58,28 @@ spec:
           resources:
             requests: { cpu: 500m, memory: 512Mi }
             limits: { memory: 768Mi }
-          securityContext:
+          securityContext: &locked
             runAsNonRoot: true
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }
-          volumeMounts:
+          volumeMounts: &mounts
             - { name: qd-config, mountPath: /etc/qd, readOnly: true }
             - { name: qd-state, mountPath: /var/lib/qd }
             - { name: qd-tmp, mountPath: /tmp }
+        # Builds the pod's snapshot from the vectors on the cache server, and keeps it in step.
+        - name: qd-warm
+          image: registry.example.com/qd-middleware:0.1.0
+          restartPolicy: Always
+          args: [warm, --follow, --index, docs, --threads, "1", --config, /etc/qd/qd.toml]
+          # QD_USERNAME and QD_PASSWORD, or QD_API_KEY.
+          envFrom:
+            - secretRef: { name: qd-reader, optional: true }
+          resources:
+            requests: { cpu: 100m, memory: 512Mi }
+            limits: { memory: 2Gi }
+          securityContext: *locked
+          volumeMounts: *mounts
       containers:
         - name: application
           image: registry.example.com/application:1.0

@@ -1,6 +1,7 @@
 """The default candidate source: one side search for the top hits and their text."""
 
 import time
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,12 +25,17 @@ _OTHER_BYTES = 300
 """With less than this beside the text, filtering `_source` costs the engine more than it saves."""
 
 
+@dataclass(frozen=True)
 class Probe:
+    size: int | None = None
+    """How many hits to fetch, however large they are, in place of the index's `window`."""
+
     async def candidates(
         self, search: TextSearch, side: SideRequests, layout: Layout, settings: IndexSettings
     ) -> Pool:
         side.budget.admit()
-        window, started = await _window(search, side, layout, settings), time.monotonic()
+        window = self.size or await _window(search, side, layout, settings)
+        started = time.monotonic()
         too_large = window < _SMALLEST_WINDOW
         body = {"query": search.queries.probe, "track_total_hits": _TRACKED_HITS}
         if too_large:  # The scores alone still serve prediction, spelling and loosening.
@@ -37,25 +43,29 @@ class Probe:
         else:
             result = await _with_text(search, side, layout, {**body, "size": window})
         side.cluster.latency.note_probe(search.index, time.monotonic() - started)
+        return replace(pool_of(result, search, layout, settings), too_large=too_large)
 
-        hits, compared = result.hits.hits, (*layout.fields, *search.queries.fields)
-        is_query = LANGUAGES[settings.language or "english"].same_words_as(search.plain_text)
-        documents = [
-            Document(
-                hit.index,
-                hit.id,
-                document_text(hit.source, layout.fields),
-                exact=any(map(is_query, field_values(hit.source, compared))),
-            )
-            for hit in hits
-        ]
-        return Pool(
-            documents,
-            np.array([hit.score or 0.0 for hit in hits]),
-            result.total or 0,
-            unique_ids=result.shards.total == 1 or all(hit.index == search.index for hit in hits),
-            too_large=too_large,
+
+def pool_of(
+    result: SideResult, search: TextSearch, layout: Layout, settings: IndexSettings
+) -> Pool:
+    hits, compared = result.hits.hits, (*layout.fields, *search.queries.fields)
+    is_query = LANGUAGES[settings.language or "english"].same_words_as(search.plain_text)
+    documents = [
+        Document(
+            hit.index,
+            hit.id,
+            document_text(hit.source, layout.fields),
+            exact=any(map(is_query, field_values(hit.source, compared))),
         )
+        for hit in hits
+    ]
+    return Pool(
+        documents,
+        np.array([hit.score or 0.0 for hit in hits]),
+        result.total or 0,
+        unique_ids=result.shards.total == 1 or all(hit.index == search.index for hit in hits),
+    )
 
 
 async def _window(

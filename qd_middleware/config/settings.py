@@ -11,33 +11,25 @@ import msgspec
 import platformdirs
 
 from qd_middleware.config.cache import CacheSettings
+from qd_middleware.config.embedder import EmbedderSettings
 from qd_middleware.config.live import LiveSettings
 from qd_middleware.config.proxy import ProxySettings
 from qd_middleware.config.upstream import UpstreamSettings
 from qd_middleware.util.errors import QdError
 
 
-class EmbedderSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    model: str = "Xenova/all-MiniLM-L6-v2"
-    """A Hugging Face model with an ONNX export, a folder that holds one, or "none"."""
-    tokens: Annotated[int, msgspec.Meta(ge=16, le=512)] = 192
-    """The length of a passage. A long document is embedded as up to three."""
-    query_prefix: str = ""
-    """Put before queries, for models that were trained with one."""
-    document_prefix: str = ""
-    """Put before documents, likewise."""
-    english_only: bool = True
-    """Reorder only hits that are in English. Turn it off for a multilingual model."""
-
-
 class IndexSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     mode: str = "auto"
     """What a request without `X-QD-Mode` gets."""
-    effort: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.55
-    """Trades cost for quality: about this share of queries is reordered."""
+    effort: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    """Trades cost for quality: about this share of queries is reordered.
+
+    By default 0.78 for an index with a snapshot, where a rescue costs less, and else 0.55.
+    """
     strategies: tuple[str, ...] = (
         "spelling",
         "relaxation",
+        "meaning",
         "reformulation",
         "expansion",
         "semantic",

@@ -5,7 +5,7 @@ import statistics
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import msgspec
 import numpy as np
@@ -16,7 +16,6 @@ from qd_middleware.rerank.gain import PROSPECTS
 Values = Mapping[str, float]
 Head = Literal["screen", "difficulty", "gain"]
 HEADS: tuple[Head, ...] = ("screen", "difficulty", "gain")
-_WEIGHTED = {"reformulation", "expansion", "semantic"}
 # In format 1, each signal was multiplied by one of these before its weight.
 _FORMAT_1_FACTORS = {
     "score": 4,
@@ -27,8 +26,6 @@ _FORMAT_1_FACTORS = {
     "cosine": 10,
     "like_meaning": 8,
 }
-EARLY_EXIT_SHARE = 0.27
-"""The share of queries that take the early exit, unless `effort` is very high or low."""
 QUARTILES = ("very_hard", "hard", "easy", "very_easy")
 
 
@@ -85,9 +82,17 @@ class Model(msgspec.Struct, frozen=True, omit_defaults=True):
     """Predictors' medians over queries drawn from the documents that it was trained on."""
     classifier: Classifier | None = None
     """When there is one, it gives the difficulty and the class in place of the second head."""
+    snapshot: "SnapshotModel | None" = None
+    """It stands in for this one on a search whose top hits the index's snapshot holds."""
+
+    weighted: ClassVar[frozenset[str]] = frozenset({"reformulation", "expansion", "semantic"})
+    """The strategies that it must have weights for."""
+    early_exit_share: ClassVar[float] = 0.27
+    """The share of queries that take the early exit, unless `effort` is very high or low."""
+    usual_effort: ClassVar[float] = 0.55
 
     def __post_init__(self) -> None:
-        if set(self.heads) != set(HEADS) or not set(self.ranking) >= _WEIGHTED:
+        if set(self.heads) != set(HEADS) or not set(self.ranking) >= self.weighted:
             raise ValueError("a head or a strategy's weights are missing")
         if unknown := self.heads["gain"].keys() - PROSPECTS:
             raise ValueError(f"unknown inputs: {', '.join(sorted(unknown))}")
@@ -109,7 +114,8 @@ class Model(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def named_predictors(self) -> set[str]:
-        return {*self.heads["screen"], *self.heads["difficulty"], *self.predictors}
+        named = {*self.heads["screen"], *self.heads["difficulty"], *self.predictors}
+        return named | (self.snapshot.named_predictors if self.snapshot else set())
 
     def centred(self, name: str, values: Values) -> float:
         """An input's percentile less a half, so that a missing one counts for nothing."""
@@ -142,18 +148,18 @@ class Model(msgspec.Struct, frozen=True, omit_defaults=True):
         """The class of a percentile, when classes are equal shares."""
         return self.classes[min(int((1 - difficulty) * len(self.classes)), len(self.classes) - 1)]
 
-    def scaled_to(self, rows: Sequence[Values]) -> "Model":
+    def scaled_to(self, rows: Sequence[Values]) -> Self:
         """This model with its percentiles taken among other queries. No judgment is needed."""
         names = dict.fromkeys(name for weights in self.heads.values() for name in weights)
         inputs = {name: Scale.of(row.get(name, math.nan) for row in rows) for name in names}
         model = self._with(inputs)
         for head in HEADS:
             if head == "gain":  # The router only sees searches that did not exit early.
-                rows = [row for row in rows if model.score("screen", row) >= EARLY_EXIT_SHARE]
+                rows = [row for row in rows if model.score("screen", row) >= self.early_exit_share]
             model = model._with({head: Scale.of(model.total(head, row) for row in rows)})
         return model
 
-    def shifted_by(self, rows: Sequence[Values]) -> "Model":
+    def shifted_by(self, rows: Sequence[Values]) -> Self:
         """This model moved to an index, given queries drawn from its documents.
 
         Drawn queries are easier than people's, so their percentiles would mislead. What carries
@@ -166,9 +172,15 @@ class Model(msgspec.Struct, frozen=True, omit_defaults=True):
                 moved[name] = Scale([v * here / there for v in scale.values], scale.percentiles)
         return self._with(moved)
 
-    def _with(self, scales: Mapping[str, Scale | None]) -> "Model":
+    def _with(self, scales: Mapping[str, Scale | None]) -> Self:
         known = {name: scale for name, scale in scales.items() if scale}
         return msgspec.structs.replace(self, scales=self.scales | known)
+
+
+class SnapshotModel(Model, frozen=True, omit_defaults=True):
+    weighted: ClassVar[frozenset[str]] = frozenset({"semantic"})
+    early_exit_share: ClassVar[float] = 0.12
+    usual_effort: ClassVar[float] = 0.78
 
 
 def medians(rows: Sequence[Values]) -> dict[str, float]:

@@ -24,6 +24,7 @@ from qd_middleware.util.files import write_atomically
 from qd_middleware.util.ttl_cache import TTLCache
 
 _CHECK_SECONDS = 1.0
+_SNAPSHOT = "snapshot"
 _log = logging.getLogger(__name__)
 
 
@@ -36,9 +37,15 @@ class Calibration(msgspec.Struct, frozen=True):
     """True if the queries were drawn from the documents."""
     embedder_suits: bool
     """False if the embedder proved unable to read this index."""
+    snapshot_rows: list[dict[str, float]] = []
+    """The same queries as seen with the index's snapshot. Drawn queries tell it nothing."""
 
     def applied_to(self, model: Model) -> Model:
-        return model.shifted_by(self.rows) if self.drawn else model.scaled_to(self.rows)
+        inner = model.snapshot
+        if inner and self.snapshot_rows:
+            inner = inner.scaled_to(self.snapshot_rows)
+        outer = model.shifted_by(self.rows) if self.drawn else model.scaled_to(self.rows)
+        return msgspec.structs.replace(outer, snapshot=inner)
 
 
 Stored = TypeVar("Stored", Model, Calibration, Layout, Vocabulary)
@@ -59,6 +66,9 @@ class Profile:
     changed_at: float = 0.0
     """When the model or its calibration last changed."""
     vocabulary: Vocabulary | None = None
+    calibrated_on_queries: bool = False
+    snapshot_folder: Path | None = None
+    """Beside the layout, which `qd warm` saves first. It may hold no snapshot yet."""
 
 
 @cache
@@ -75,8 +85,14 @@ class Profiles:
         self._loaded: TTLCache[str, tuple[float, object, Profile]] = TTLCache(1_000)
 
     def path(self, index: str, kind: type[Stored]) -> Path:
+        return self._folder(index) / _FILES[kind]
+
+    def snapshot_folder(self, index: str) -> Path:
+        return self._folder(index) / _SNAPSHOT
+
+    def _folder(self, index: str) -> Path:
         name = quote(index or "*", safe="").replace(".", "%2E")[:200]
-        return self._settings.state_folder / "indices" / name / _FILES[kind]
+        return self._settings.state_folder / "indices" / name
 
     def save(self, index: str, stored: Stored) -> Path:
         path = self.path(index, type(stored))
@@ -132,6 +148,8 @@ class Profiles:
             _read(found[2], Layout, "warm"),
             min(max((place[1] for place in found[:2] if place), default=0.0), time.time()),
             vocabulary=vocabulary if vocabulary and vocabulary.language is language else None,
+            calibrated_on_queries=bool(calibration and not calibration.drawn),
+            snapshot_folder=found[2] and found[2][0].with_name(_SNAPSHOT),
         )
 
 

@@ -56,6 +56,7 @@ _REASONS = {
 }
 _OF_THE_MESSAGE = re.compile(r"accept(-encoding)?$|content-|x-qd-", re.IGNORECASE)
 """Headers that side requests leave out. They carry all others, any of which may pick a tenant."""
+_NARROW_THE_SOURCE = ("_source_excludes", "_source_includes", "stored_fields", "script_fields")
 _READS_SCORES = re.compile(rb"top_hits|sampler|script|_score")
 _JSON = "application/json"
 _SMALL_SEARCH, _SIDE_REQUEST_ALLOWANCE = 4096, 256 * 1024
@@ -117,6 +118,12 @@ class Envelope:
         counted = tracked in ("true", "") or (tracked.isdecimal() and len(tracked) > 2)
         hidden = "filter_path" in self.parameters or self.post_filters
         return counted and not (hidden or self.is_logged)
+
+    @cached_property
+    def reply_holds_source(self) -> bool:
+        """True if the caller's own reply will show each hit's whole `_source`."""
+        whole = self.option("_source", True) in (True, "true")
+        return whole and all(self.option(name) is None for name in _NARROW_THE_SOURCE)
 
     def order_obstacle(self) -> Reason | None:
         """Why new scores would not give a new order."""

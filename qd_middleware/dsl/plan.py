@@ -50,10 +50,12 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     """The text that the caller is told of: no dropped word, and no word that its hits lack."""
     readings: tuple[Reading, ...] = ()
     """What is searched for besides the text as typed, if that is more than `text` alone."""
+    similar: tuple[Pin, ...] = ()
+    """Documents that match the text by its meaning, with their scores."""
 
     @property
     def widens(self) -> bool:
-        return self.text is not None or self.relaxation is not None
+        return self.text is not None or self.relaxation is not None or bool(self.similar)
 
 
 UNCHANGED = Plan()

@@ -53,13 +53,13 @@ class _Total(msgspec.Struct):
     value: int = 0
 
 
-class _Hits(msgspec.Struct, Generic[Source]):
+class Hits(msgspec.Struct, Generic[Source]):
     total: _Total | int | None = None
     hits: list[Hit[Source]] = []
 
 
 class Result(Status, Generic[Source]):
-    hits: _Hits[Source] = field(default_factory=_Hits)
+    hits: Hits[Source] = field(default_factory=Hits)
     count: int | None = None
 
     @property

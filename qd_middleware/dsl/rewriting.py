@@ -93,6 +93,8 @@ class Rewriter:
             filters += map(leaf.all_words, relaxation.required)
             loosened = {"bool": {"must": [leaf.any_word(leaf.plain_text)], "filter": filters}}
             readings.append(leaf.on_its_search_fields(loosened))
+        if loosen:
+            readings += _scored(self.plan.similar)
         if not readings:
             return leaf.raw
         name = {"_name": leaf.options["_name"]} if "_name" in leaf.options else {}
@@ -131,6 +133,21 @@ def _pinned(query: Json, pins: Sequence[Pin], weight: float, floor: float) -> Js
     negative = pinned[0] if len(pinned) == 1 else {"bool": {"should": pinned}}
     zeroed = {"boosting": {"positive": query, "negative": negative, "negative_boost": 0}}
     return {"bool": {"must": [zeroed], "should": scores}}
+
+
+def _scored(pins: Sequence[Pin]) -> list[Json]:
+    """A clause for each document, which matches it alone."""
+    return [
+        _ids([pin.id], boost=pin.score)
+        if pin.index is None
+        else {
+            "bool": {
+                "must": _ids([pin.id], boost=pin.score),
+                "filter": {"term": {"_index": pin.index}},
+            }
+        }
+        for pin in pins
+    ]
 
 
 def _ids(ids: list[str], **options: float) -> Json:

@@ -18,6 +18,8 @@ from qd_middleware.util.reasons import Reason
 
 TOP = 10
 """The number of top scores that the early exit reads."""
+_SPARE_PINS = 3
+"""In case a pinned document has been deleted, or is one that the search does not match."""
 
 
 @dataclass
@@ -96,19 +98,19 @@ class TextSearch:
         return self.envelope.request if self.plan == UNCHANGED else self._rewritten
 
     @cached_property
-    def abridged(self) -> tuple[Request, list[str]] | None:
-        """A cheaper request that sets only the scores down to the end of this page.
+    def abridged(self) -> tuple[Request, set[str]] | None:
+        """A cheaper request that sets only the scores down to a little past this page.
 
-        It is right if it returns the ids that come with it, as it does until a document changes.
+        It is right if it fills the page with ids from among those that come with it.
         """
         envelope, pins = self.envelope, self.plan.pins
-        end = envelope.offset + envelope.size
+        end = envelope.offset + envelope.size + _SPARE_PINS
         if end >= min(len(pins), PLACED + 1) or self.plan.relaxation or not self._lists_text_scores:
             return None
         if envelope.aggregates_scores() or "search_after" in envelope.body:
             return None
         query = self._rewriter.ranked(self._clauses, floor=pins[end].score)
-        return self._carrying(query), [pin.id for pin in pins[envelope.offset : end]]
+        return self._carrying(query), {pin.id for pin in pins[:end]}
 
     @cached_property
     def _rewritten(self) -> Request:

@@ -1,145 +1,121 @@
-"""Sentence embeddings from an ONNX model, on one core."""
+"""Vectors of queries and documents, from the model that the settings name."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from statistics import fmean
+from itertools import islice
 
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from qd_middleware.config.settings import EmbedderSettings
-from qd_middleware.text.words import words
+from qd_middleware.config.embedder import EmbedderSettings
+from qd_middleware.embedding.encoders import Encoder, EndpointEncoder, OnnxEncoder, Vector, unit
+from qd_middleware.embedding.model_files import find_model
+from qd_middleware.embedding.scale import CosineScale
 from qd_middleware.util.errors import QdError
+from qd_middleware.util.files import file_blocks
 
-_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
-_QUERY_TOKENS = 128
+_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_PRESETS = {"multilingual": _MULTILINGUAL}
+REVISIONS = {
+    EmbedderSettings().model: "751bff37182d3f1213fa05d7196b954e230abad9",
+    _MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
 _CHARACTERS_PER_TOKEN = 12  # More than any prose has: it only spares tokenizing the rest.
-_PASSAGES = 3
-_PASSAGE_SPACING = 8  # Characters of document per token embedded, before a passage is added.
+_EXCERPTS = 3
+_EXCERPT_SPACING = 8  # Characters of document per token embedded, before an excerpt is added.
 
 
 @dataclass(frozen=True)
 class Query:
-    vector: NDArray[np.float32]
+    vector: Vector
     importance: dict[str, float]
     """How far each word pulls the vector its way. Key words pull furthest."""
+    scale: CosineScale
+
+    def cosines(self, documents: Vector) -> NDArray[np.float64]:
+        """With each of some unit vectors, on the scale that weights and thresholds assume."""
+        return self.scale.applied_to((documents @ self.vector).astype(np.float64))
 
 
 class Embedder:
     """Its methods block, release the GIL while they do, and may run in several threads."""
 
     def __init__(self, settings: EmbedderSettings) -> None:
-        import onnxruntime
-        from tokenizers import Tokenizer
-
-        self._settings = settings
-        self.english_only = settings.english_only
         if settings.model == "none":
             raise QdError('The embedder is turned off: embedder.model is "none".')
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
+        model = _PRESETS.get(settings.model, settings.model)
+        self.english_only = settings.reads_only_english
+        self._tokens = settings.tokens
         try:
-            weights = _find(settings.model, _WEIGHTS)
-            tokenizer = Tokenizer.from_file(_find(settings.model, ["tokenizer.json"]))
-            tokenizer.padding = tokenizer.truncation = None
-            self._tokenizer = tokenizer.compile()
-            self._session = onnxruntime.InferenceSession(
-                weights, options, providers=["CPUExecutionProvider"]
+            files = None
+            if not settings.endpoint:
+                files = find_model(model, settings.revision or REVISIONS.get(model))
+            self._encoder: Encoder = (
+                OnnxEncoder(files) if files else EndpointEncoder(settings.endpoint or "", model)
             )
-            self._inputs = [each.name for each in self._session.get_inputs()]
+            declared = (files.query_prefix, files.document_prefix) if files else ("", "")
+            chosen = settings.query_prefix, settings.document_prefix
+            self._query_prefix, self._document_prefix = (
+                default if own is None else own
+                for own, default in zip(chosen, declared, strict=True)
+            )
+            self._scale = CosineScale.of(self._encoder, self._query_prefix, self._document_prefix)
             self.dimensions = len(self.document("test"))
-        except Exception as error:  # Three libraries, each with errors of its own.
+        except Exception as error:  # Several libraries, each with errors of its own.
             cause = str(error).strip().partition("\n")[0]
             raise QdError(f'Cannot load the embedder "{settings.model}": {cause}') from error
-        identity = xxhash.xxh3_64(f"{settings.tokens} {settings.document_prefix}".encode())
-        identity.update(weights.read_bytes())
-        self._seed = identity.intdigest()
+        digest = xxhash.xxh3_64(f"{settings.tokens} {self._document_prefix}".encode())
+        for block in file_blocks(files.onnx) if files else [f"{model} {self.dimensions}".encode()]:
+            digest.update(block)
+        if files and files.pooling != "mean":
+            digest.update(files.pooling.encode())
+        self.identity = digest.intdigest()
+        """Equal for two embedders that give documents the same vectors."""
+        self.concurrency = self._encoder.concurrency
 
     def key(self, text: str) -> bytes:
         """A digest of the model and the text, under which a document's vector is cached."""
-        return xxhash.xxh3_128_digest(text.encode(errors="replace"), self._seed)
+        return xxhash.xxh3_128_digest(text.encode(errors="replace"), self.identity)
 
-    def document(self, text: str, opening: int | None = None) -> bytes:
-        """A document's vector, one signed byte a dimension. `unpack` reads it.
+    def documents(self, texts: Sequence[str]) -> list[bytes]:
+        """Each document's vector, one signed byte a dimension. `unpack` reads them.
 
-        A long document is the mean of up to three passages, spread over it. With `opening`, only
-        that many tokens are read.
+        A long document is the mean of up to three excerpts, spread over it.
         """
-        tokens = opening or self._settings.tokens
-        prefix = self._settings.document_prefix
-        count = 1 if opening else max(1, min(_PASSAGES, len(text) // (tokens * _PASSAGE_SPACING)))
-        starts = [0] + [text.find(" ", len(text) * n // count) + 1 for n in range(1, count)]
-        heads = (text[start : start + tokens * _CHARACTERS_PER_TOKEN] for start in starts)
-        vectors = [_unit(self._states(self._ids(prefix + head, tokens)).mean(0)) for head in heads]
-        return pack(np.sum(vectors, axis=0))
+        excerpts = [self._excerpts(text) for text in texts]
+        every = [self._document_prefix + excerpt for each in excerpts for excerpt in each]
+        vectors = iter(self._encoder.encode(every, self._tokens))
+        return [pack(np.sum([*islice(vectors, len(each))], axis=0)) for each in excerpts]
+
+    def document(self, text: str) -> bytes:
+        return self.documents([text])[0]
+
+    def opening(self, text: str, tokens: int) -> bytes:
+        """The vector of a document's first tokens alone, which is quicker to make."""
+        opening = self._document_prefix + text[: tokens * _CHARACTERS_PER_TOKEN]
+        return pack(self._encoder.encode([opening], tokens)[0])
 
     def query(self, text: str) -> Query:
-        ids = self._ids(self._settings.query_prefix + text, _QUERY_TOKENS)
-        states = self._states(ids)
-        vector = _unit(states.mean(axis=0))
-        shares = np.maximum(states @ vector, 0).tolist()
-        importance, place = {}, 0
-        asked = words(text)[:_QUERY_TOKENS]
-        for word in asked if len(shares) == len(ids) else ():
-            pieces = list(self._tokenizer.encode(word, add_special_tokens=False).ids)
-            places = range(place, len(ids))
-            found = next((at for at in places if ids[at : at + len(pieces)] == pieces), None)
-            if pieces and found is not None:
-                place = found + len(pieces)
-                importance[word] = fmean(shares[found:place])
-        return Query(vector, importance)
+        return Query(*self._encoder.encode_query(self._query_prefix, text), self._scale)
 
-    def _ids(self, text: str, tokens: int) -> list[int]:
-        ids = list(self._tokenizer.encode(text.encode(errors="replace").decode()).ids)
-        return ids[:-1][: tokens - 1] + ids[-1:]
-
-    def _states(self, ids: list[int]) -> NDArray[np.float32]:
-        # One text a run: a quantized model scales by batch, so neighbours would change a vector.
-        row = np.array([ids], dtype=np.int64)
-        feed = {
-            "input_ids": row,
-            "attention_mask": np.ones_like(row),
-            "token_type_ids": np.zeros_like(row),
-        }
-        states = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
-        return np.atleast_2d(np.asarray(states, dtype=np.float32))
+    def _excerpts(self, text: str) -> list[str]:
+        count = max(1, min(_EXCERPTS, len(text) // (self._tokens * _EXCERPT_SPACING)))
+        starts = [0] + [text.find(" ", len(text) * n // count) + 1 for n in range(1, count)]
+        return [text[start : start + self._tokens * _CHARACTERS_PER_TOKEN] for start in starts]
 
 
-def _unit(vector: NDArray[np.float32]) -> NDArray[np.float32]:
-    return vector / np.float32(np.linalg.norm(vector))
+def quantized(vectors: Vector) -> NDArray[np.int8]:
+    """A vector, or each row of a matrix, in signed bytes. Only its direction is kept."""
+    largest = np.maximum(np.abs(vectors).max(axis=-1, keepdims=True), np.float32(1e-12))
+    return np.asarray(np.round(vectors * (127 / largest)).astype(np.int8))
 
 
-def pack(vector: NDArray[np.float32]) -> bytes:
-    return bytes(np.round(vector * (127 / np.abs(vector).max())).astype(np.int8).tobytes())
+def pack(vector: Vector) -> bytes:
+    return quantized(vector).tobytes()
 
 
-def unpack(vectors: Sequence[bytes]) -> NDArray[np.float32]:
+def unpack(vectors: Sequence[bytes]) -> Vector:
     """A matrix with one unit-length row for each packed vector."""
-    rows = np.frombuffer(b"".join(vectors), np.int8).reshape(len(vectors), -1).astype(np.float32)
-    rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None] + 1e-9
-    return rows
-
-
-def _find(model: str, names: Sequence[str]) -> Path:
-    """The first of `names` in a folder, else in the download cache, else on the hub."""
-    folder = Path(model).expanduser()
-    if folder.is_dir() or model.startswith(("/", ".", "~")):
-        if found := next((folder / name for name in names if (folder / name).is_file()), None):
-            return found
-        raise FileNotFoundError(f"the folder has no {' or '.join(names)}")
-
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import EntryNotFoundError
-
-    for name in names:
-        if isinstance(cached := try_to_load_from_cache(model, name), str):
-            return Path(cached)
-    for name in names[:2]:
-        try:
-            return Path(hf_hub_download(model, name))
-        except EntryNotFoundError:
-            continue
-    raise FileNotFoundError(f"could not download {names[0]}. Name a folder that holds the model.")
+    rows = np.frombuffer(b"".join(vectors), np.int8).reshape(len(vectors), -1)
+    return unit(rows.astype(np.float32))

@@ -12,6 +12,7 @@ from itertools import starmap
 
 from qd_middleware.cache.store import Store
 from qd_middleware.embedding.embedder import Embedder, Query
+from qd_middleware.embedding.encoders import EmbedderFault
 from qd_middleware.util.ttl_cache import TTLCache
 
 _BACKLOG = 2_000
@@ -25,7 +26,7 @@ class Vectors:
     def __init__(self, embedder: Embedder, store: Store, threads: int = 1) -> None:
         self.embedder = embedder
         self._store = store
-        self._for_queries = ThreadPoolExecutor(1, "qd-query")
+        self._for_queries = ThreadPoolExecutor(embedder.concurrency, "qd-query")
         self._for_waiting = ThreadPoolExecutor(1, "qd-waiting", _give_way, (5,))
         self._for_backlog = ThreadPoolExecutor(threads, "qd-backlog", _give_way, (19,))
         self._openings: TTLCache[bytes, bytes] = TTLCache(10_000)
@@ -71,10 +72,11 @@ class Vectors:
             return
 
         def work() -> None:
-            for key, text in wanted:
-                if time.monotonic() >= until:
-                    return
-                made.append((key, self.embedder.document(text, _OPENING_TOKENS)))
+            with contextlib.suppress(EmbedderFault):
+                for key, text in wanted:
+                    if time.monotonic() >= until:
+                        return
+                    made.append((key, self.embedder.opening(text, _OPENING_TOKENS)))
 
         self._waiting += 1
         try:
@@ -100,7 +102,10 @@ class Vectors:
                 continue
             key, text = self._backlog.popitem()
             if not (await self._stored([key]))[0]:  # Another worker may have made it.
-                await self._embed(key, text)
+                try:
+                    await self._embed(key, text)
+                except EmbedderFault:
+                    self._backlog.clear()  # Later searches ask for these documents again.
 
     async def _embed(self, key: bytes, text: str) -> bytes:
         loop = asyncio.get_running_loop()

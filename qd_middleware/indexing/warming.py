@@ -1,33 +1,40 @@
-"""Filling the vector cache from an index, ahead of traffic."""
+"""Preparing an index ahead of traffic: its vectors, its snapshot and its calibration."""
 
 import asyncio
+import logging
 import math
 import os
 import re
-from collections.abc import Generator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import closing
-from itertools import islice
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 import msgspec
-from elasticsearch import ApiError, TransportError, helpers
 
 from qd_middleware.cache.factory import open_shared
-from qd_middleware.cache.store import Store
 from qd_middleware.cluster.document_count import document_count
+from qd_middleware.cluster.template import choose_template
 from qd_middleware.config.settings import Settings
+from qd_middleware.difficulty.profile import Profiles
 from qd_middleware.embedding.embedder import Embedder
-from qd_middleware.http.offline import client, refusal
+from qd_middleware.indexing.building import Builder, Tally, embedded
+from qd_middleware.indexing.publishing import publishing
+from qd_middleware.indexing.scanning import open_scanner
+from qd_middleware.indexing.vectorizing import Vectorizer
 from qd_middleware.indexing.word_counting import warm_vocabulary
 from qd_middleware.pipeline.factory import open_offline
-from qd_middleware.text.fields import document_text
+from qd_middleware.snapshot.snapshot import Snapshot
+from qd_middleware.training.calibration import calibrate, drawn_queries
 from qd_middleware.util.errors import QdError
-from qd_middleware.util.json_types import Json
 from qd_middleware.util.progress import counting
 
-_DOCUMENTS_PER_THREAD = 32
+_log = logging.getLogger(__name__)
+
 _PATIENCE_SECONDS = 30
 _BYTES_BESIDE_A_VECTOR = 150
+DRAWN_QUERIES = 200
+_FOLLOW_SECONDS = 5
 
 
 class Slice(msgspec.Struct, frozen=True):
@@ -42,55 +49,129 @@ class Slice(msgspec.Struct, frozen=True):
         return cls(int(parts[1]), int(parts[2]))
 
 
-class Warmed(msgspec.Struct):
+class Warmed(Tally, kw_only=True):
     index: str
     fields: tuple[str, ...]
-    documents: int = 0
-    embedded: int = 0
-    cached: int = 0
-    """Documents whose text already had a vector."""
-    empty: int = 0
+    calibrated: bool = False
 
 
 async def warm_index(
     settings: Settings, index: str, part: Slice | None = None, threads: int | None = None
 ) -> Warmed:
-    """Embed the documents that the cache lacks. That is also how an interrupted run resumes."""
-    part, threads = part or Slice(), threads or _cores()
+    """Only texts that the cache lacks are embedded. That is also how an interrupted run resumes.
+
+    One slice of several only fills the cache, because a snapshot needs every document.
+    """
+    settings, part, threads = settings.naming(index), part or Slice(), threads or _cores()
     total, fields = await _survey(settings, index)
-    total = math.ceil(total / part.of)
-    warmed = Warmed(index, fields)
     if not total:
-        return warmed
+        return Warmed(index=index, fields=fields)
     if part.number == 1:
-        warm_vocabulary(settings, index, _texts(settings, index, fields, Slice()))
+        _count_words(settings, index, fields)
+    total, tally = math.ceil(total / part.of), Tally()
+    async with _open_vectorizer(settings, threads) as vectorizer:
+        _require_room(settings, total, vectorizer.embedder.dimensions)
+        with open_scanner(settings.upstream, index, fields) as scanner:
+            if part.of > 1:
+                with counting("Embedding", total) as advance:
+                    documents = scanner.everything(part.number, part.of)
+                    async for _ in embedded(documents, vectorizer, tally, advance):
+                        pass
+            else:
+                profiles = Profiles(settings)
+                language = profiles.of(index).language
+                with publishing(profiles.snapshot_folder(index)) as publisher:
+                    tally = await Builder(scanner, vectorizer, publisher, language, threads).build()
+    calibrated = part.of == 1 and await _calibrate(settings, index)
+    counts = msgspec.structs.asdict(tally)
+    return Warmed(**counts, index=index, fields=fields, calibrated=calibrated)
+
+
+async def follow_index(
+    settings: Settings, index: str, threads: int | None = None, seconds: float = _FOLLOW_SECONDS
+) -> AsyncIterator[Tally]:
+    """Keep the snapshot in step for ever, and tell of each pass that read something.
+
+    A fault in the first pass is raised. Later ones are logged, and the next pass tries again.
+    """
+    settings, threads = settings.naming(index), threads or _cores()
+    _, fields = await _survey(settings, index)
+    if not fields:
+        raise QdError(f'"{index}" is empty. Add documents before you follow it.')
+    if Profiles(settings).of(index).vocabulary is None:
+        _count_words(settings, index, fields)
+    profiles, snapshot, first = Profiles(settings), None, True
+    folder, language = profiles.snapshot_folder(index), profiles.of(index).language
+    async with _open_vectorizer(settings, threads) as vectorizer:
+        while True:
+            try:
+                with (
+                    open_scanner(settings.upstream, index, fields) as scanner,
+                    publishing(folder) as publisher,
+                ):
+                    snapshot = _reopened(folder, snapshot)
+                    builder = Builder(scanner, vectorizer, publisher, language, threads)
+                    tally = await builder.update(snapshot)
+                if snapshot and not (folder / snapshot.manifest.corpus.name).exists():
+                    _count_words(settings, index, fields)  # So much changed that all was read.
+                if first:
+                    await _calibrate(settings, index)
+                if first or tally.documents:
+                    yield tally
+            except QdError as error:
+                if first:
+                    raise
+                _log.warning("%s", error)
+            first = False
+            await asyncio.sleep(seconds)
+
+
+def _count_words(settings: Settings, index: str, fields: tuple[str, ...]) -> None:
+    """It comes before the snapshot, because it detects the language."""
+    with open_scanner(settings.upstream, index, fields) as scanner:
+        warm_vocabulary(settings, index, (document.text for document in scanner.everything()))
+
+
+def _reopened(folder: Path, earlier: Snapshot | None) -> Snapshot | None:
+    """None if it is missing or damaged, so that it is built again."""
+    with suppress(OSError, ValueError):
+        return Snapshot.open(folder, earlier)
+    return None
+
+
+@asynccontextmanager
+async def _open_vectorizer(settings: Settings, threads: int) -> AsyncIterator[Vectorizer]:
     embedder = Embedder(settings.embedder)
-    _require_room(settings, total, embedder.dimensions)
     async with open_shared(settings.cache, settings.state_folder, _PATIENCE_SECONDS) as store:
-        with (
-            ThreadPoolExecutor(threads) as pool,
-            closing(_texts(settings, index, fields, part)) as texts,
-            counting("Embedding", total) as advance,
-        ):
-            while batch := list(islice(texts, _DOCUMENTS_PER_THREAD * threads)):
-                embedded = await _fill(store, embedder, pool, [text for text in batch if text])
-                warmed.documents += len(batch)
-                warmed.embedded += embedded
-                warmed.empty += batch.count("")
-                advance(len(batch))
-    warmed.cached = warmed.documents - warmed.embedded - warmed.empty
-    return warmed
+        with ThreadPoolExecutor(threads) as pool:
+            yield Vectorizer(embedder, store, pool)
 
 
 async def _survey(settings: Settings, index: str) -> tuple[int, tuple[str, ...]]:
     """How many documents there are, and which fields the proxy reads of them."""
-    async with open_offline(settings.naming(index)) as pipeline:
+    async with open_offline(settings) as pipeline:
         if not (total := await document_count(pipeline.transport, index)):
             return 0, ()
         fields = await pipeline.fields(index)
     if not fields:
         raise QdError(f'Found no text in the _source of "{index}". Set `fields` for it in qd.toml.')
     return total, fields
+
+
+async def _calibrate(settings: Settings, index: str) -> bool:
+    """A calibration on the operator's own queries is better than this one, and is kept."""
+    async with open_offline(settings) as pipeline:
+        if pipeline.profiles.of(index).calibrated_on_queries:
+            return False
+        try:
+            template = await choose_template(None, pipeline.transport, index)
+            texts = await drawn_queries(pipeline, index, DRAWN_QUERIES)
+            with counting("Calibrating", len(texts)) as advance:
+                calibration = await calibrate(pipeline, index, template, texts, True, advance)
+        except QdError:  # The index is too small, or needs a template. The shipped scales serve.
+            return False
+        pipeline.profiles.save(index, calibration)
+        return True
 
 
 def _require_room(settings: Settings, documents: int, dimensions: int) -> None:
@@ -101,35 +182,6 @@ def _require_room(settings: Settings, documents: int, dimensions: int) -> None:
             f"{documents:,} vectors need about {megabytes:,} MB, and the cache is limited to "
             f"{settings.cache.vectors_mb:,}. Raise cache.vectors_mb in qd.toml."
         )
-
-
-def _texts(
-    settings: Settings, index: str, fields: Sequence[str], part: Slice
-) -> Generator[str, None, None]:
-    body: Json = {"_source": list(fields)}
-    if part.of > 1:
-        body["slice"] = {"id": part.number - 1, "max": part.of}
-    try:
-        with client(settings.upstream) as cluster:
-            for hit in helpers.scan(cluster, body, scroll="15m", size=500, index=index):
-                yield document_text(hit.get("_source", {}), fields)
-    except ApiError as error:
-        raise refusal(error.status_code, error.body) from error
-    except (TransportError, helpers.ScanError) as error:
-        raise QdError(
-            f'Reading "{index}" broke off ({type(error).__name__}). Run it again to resume.'
-        ) from error
-
-
-async def _fill(store: Store, embedder: Embedder, pool: Executor, texts: list[str]) -> int:
-    by_key = {embedder.key(text): text for text in texts}
-    found = await store.vectors(list(by_key))
-    missing = [key for key, vector in zip(by_key, found, strict=True) if vector is None]
-    loop = asyncio.get_running_loop()
-    jobs = (loop.run_in_executor(pool, embedder.document, by_key[key]) for key in missing)
-    if vectors := await asyncio.gather(*jobs):
-        await store.keep_vectors(dict(zip(missing, vectors, strict=True)))
-    return len(vectors)
 
 
 def _cores() -> int:

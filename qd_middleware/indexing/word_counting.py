@@ -32,10 +32,10 @@ Terms = tuple[NDArray[np.uint64], NDArray[np.uint32]]
 def warm_vocabulary(settings: Settings, index: str, texts: Iterable[str]) -> None:
     named = settings.index.get(settings.entry_for(index) or "", IndexSettings()).language
     language = save_vocabulary(Profiles(settings).path(index, Vocabulary), texts, named)
-    if language is not ENGLISH and settings.embedder.english_only:
+    if language is not ENGLISH and settings.embedder.reads_only_english:
         _log.warning(
             'The language of "%s" is %s, and the embedder reads only English. To rank by meaning, '
-            "set a multilingual embedder.model, and embedder.english_only = false.",
+            'set embedder.model = "multilingual".',
             index,
             language.name,
         )

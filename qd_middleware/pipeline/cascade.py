@@ -113,7 +113,7 @@ class Cascade:
 
                 if follows is FirstPage.UNORDERED:
                     return replace(case, reason=Reason.FIRST_PAGE_FELL_BACK)
-                if search.unranked or self.router.exits_early(case):
+                if search.unranked or case.search.plan.similar or self.router.exits_early(case):
                     return replace(case, reason=search.unranked)
                 return await pin(await self._reorder(case, cache))
         except GiveUp as error:
@@ -130,6 +130,7 @@ class Cascade:
 
     async def _reorder(self, case: Case, cache: DecisionCache) -> Case:
         case.loader.start_embedding()
+        case = await self.router.choose_candidates(case)
         key = await cache.reordering_key(case)
         recalled = await cache.recall_reordering(key, case)
         return recalled or await cache.keep_reordering(key, await self.router.reorder(case))

@@ -74,7 +74,8 @@ async def _execute_rewritten(
             request, expected = search.abridged
             reply = await cluster.send(request, search)
             result = parsed(reply, CallersResult)
-            if result and result.complete and [hit.id for hit in result.hits.hits] == expected:
+            pinned = [hit.id in expected for hit in result.hits.hits] if result else []
+            if result and result.complete and pinned == [True] * search.envelope.size:
                 return reply, verdict
             if is_complete(reply):
                 reply, verdict = None, verdict.costing(1)

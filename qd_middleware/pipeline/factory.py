@@ -68,6 +68,8 @@ async def open_pipeline(
         reader = Reader(
             settings, cluster, profiles, plugins, vectors, decisions, candidates or Probe()
         )
+        for index in settings.index:
+            await asyncio.to_thread(reader.snapshot, index, wait=True)
         yield Pipeline(reader, transport, notices)
 
 

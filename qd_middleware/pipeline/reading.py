@@ -1,6 +1,7 @@
 """The cascade's first stage: from a request to a case, or to the reason to relay it."""
 
 import dataclasses
+from pathlib import Path
 
 import msgspec
 import xxhash
@@ -26,6 +27,8 @@ from qd_middleware.routing.decision import Decision
 from qd_middleware.routing.decision_cache import DecisionCache
 from qd_middleware.routing.evidence_loader import EvidenceLoader, Sources
 from qd_middleware.routing.strategy import MODES
+from qd_middleware.snapshot.snapshot import Snapshot
+from qd_middleware.snapshot.watcher import Watcher
 from qd_middleware.strategies.registry import Plugins
 from qd_middleware.text.words import words
 from qd_middleware.util.errors import GiveUp
@@ -51,6 +54,7 @@ class Reader:
     def __post_init__(self) -> None:
         settings = self.settings
         self._layouts = Layouts()
+        self._watchers: dict[Path, Watcher] = {}
         self._searches: TTLCache[Request, TextSearch] = TTLCache(_SEARCHES_KEPT, _SEARCH_SECONDS)
         self._trace_headers = frozenset(map(str.lower, settings.cache.trace_headers))
         # Replicas that share a cache server may each know the one cluster by another address.
@@ -97,9 +101,27 @@ class Reader:
         profile = self.profiles.of(envelope.target.index)
         predictors = self.plugins.predictors
         sources = Sources(
-            side, settings, profile, self._layouts, self.candidates, predictors, self.vectors
+            side,
+            settings,
+            profile,
+            self._layouts,
+            self.candidates,
+            predictors,
+            self.vectors,
+            self.snapshot(envelope.target.index, wait=not live),
         )
         return Case(EvidenceLoader(search or await _search_in(sources, mode), sources), mode)
+
+    def snapshot(self, index: str, wait: bool) -> Snapshot | None:
+        """With `wait`, a new snapshot is opened now, and not in the background."""
+        profile, vectors = self.profiles.of(index), self.vectors
+        folder = profile.snapshot_folder
+        if not (folder and vectors and profile.model.snapshot):
+            return None
+        if folder not in self._watchers:
+            identity = vectors.embedder.identity
+            self._watchers[folder] = Watcher(folder, identity, profile.language.name)
+        return self._watchers[folder].latest(wait)
 
     def knows(self, mode: str) -> bool:
         return mode in MODES or self.plugins.strategies.keys() >= set(mode.split(","))

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from functools import reduce
 from operator import or_
 
-from qd_middleware.predictors import linguistic, post_retrieval, pre_retrieval, semantic
+from qd_middleware.predictors import linguistic, post_retrieval, pre_retrieval, semantic, top_hits
 from qd_middleware.predictors.evidence import Need, Predictor
 
-_MODULES = (pre_retrieval, post_retrieval, semantic)
+_MODULES = (pre_retrieval, post_retrieval, semantic, top_hits)
 """Each function under `@predictor` in one of these modules is in the catalogue."""
 
 PAPER_2019 = ("synset_max", "synset_mean", "idf_max", "idf_mean", "qf", "wig", "nqc", "clarity")

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from propcache.api import cached_property
 
+from qd_middleware.candidates.shortlist import Shortlist
+from qd_middleware.embedding.embedder import Query
 from qd_middleware.text.language import Language
 from qd_middleware.text.terms import Terms
 
@@ -28,6 +30,8 @@ class Need(enum.Flag):
     FEEDBACK = enum.auto()
     EMBEDDINGS = enum.auto()
     PARSE = enum.auto()
+    FIRST_HIT = enum.auto()
+    SNAPSHOT = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Statistics:
 class Embeddings:
     """Unit vectors. A document that there was no time to embed has zeros, and is not `known`."""
 
-    query: NDArray[np.float32]
+    query: Query
     documents: NDArray[np.float32]
     known: NDArray[np.bool_]
 
@@ -54,7 +58,7 @@ class Embeddings:
     @cached_property
     def cosines(self) -> Floats:
         """Each document's cosine with the query."""
-        return (self.documents @ self.query).astype(np.float64)
+        return self.query.cosines(self.documents)
 
     @cached_property
     def similarities(self) -> Floats:
@@ -87,6 +91,12 @@ class Evidence:
     importance: dict[str, float] = field(default_factory=dict)
     """How much each content word adds to the query's vector."""
     parse: dict[str, float] = field(init=False)
+    first_hit: str | None = None
+    """The top hit's text. Stays None without a snapshot, or if the caller narrows `_source`."""
+    index_size: int | None = None
+    """The number of documents when the snapshot was built. It comes with `first_hit`."""
+    shortlist: Shortlist | None = None
+    """Stays None without a snapshot that holds the top hits."""
 
     @cached_property
     def content_words(self) -> list[str]:
@@ -110,6 +120,8 @@ class Predictor:
             return math.nan
         if self._reads_embeddings and evidence.embeddings is None:
             return math.nan
+        if self._reads_snapshot and evidence.shortlist is None:
+            return math.nan
         return float(self.formula(evidence))
 
     @cached_property
@@ -119,6 +131,10 @@ class Predictor:
     @cached_property
     def _reads_embeddings(self) -> bool:
         return Need.EMBEDDINGS in self.needs
+
+    @cached_property
+    def _reads_snapshot(self) -> bool:
+        return Need.SNAPSHOT in self.needs
 
 
 def predictor(needs: Need) -> Callable[[Callable[[Evidence], float]], Predictor]:

@@ -11,11 +11,17 @@ from qd_middleware.replay.sender import SendOptions
 
 # Without these two, a new release would not find the replays that an older one left unfinished.
 _ADDED = {"plugin", "trace_headers", "search_fields", "language"}
-_ADDED |= {"synonyms", "forbidden_replacements"}
+_ADDED |= {"synonyms", "forbidden_replacements", "revision", "endpoint"}
 """Newer settings, which are left out while they have their defaults."""
 _ADDED_UPSTREAM = {"cert_file", "key_file", "max_connections", "queue_seconds"}
 _ADDED |= {"idle_seconds", "max_clients", "cluster"}
-_FORMER_DEFAULTS = {"few_hits": 5}
+_FORMER_DEFAULTS = {
+    "few_hits": 5,
+    "effort": 0.55,
+    "strategies": ("spelling", "relaxation", "reformulation", "expansion", "semantic"),
+    "query_prefix": "",
+    "document_prefix": "",
+}
 
 
 def run_key(settings: Settings, options: SendOptions, logs: Sequence[Path]) -> str:

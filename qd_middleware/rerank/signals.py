@@ -52,10 +52,11 @@ def are_titles(terms: Terms) -> bool:
 
     Feedback drifts on them.
     """
-    length = float(terms.lengths.mean())
-    return length < _TITLE_WORDS or (
-        length < _LONG_TITLE_WORDS and terms.stop_share < _TITLE_STOP_SHARE
-    )
+    return like_titles(float(terms.lengths.mean()), terms.stop_share)
+
+
+def like_titles(length: float, stop_share: float) -> bool:
+    return length < _TITLE_WORDS or (length < _LONG_TITLE_WORDS and stop_share < _TITLE_STOP_SHARE)
 
 
 def reformulation_signals(evidence: Evidence) -> Signals:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import msgspec
 from msgspec.structs import replace
 
+from qd_middleware.candidates.shortlist import Shortlist
 from qd_middleware.candidates.source import Pool
 from qd_middleware.cluster.admission import Budget
 from qd_middleware.cluster.searcher import Searcher
@@ -38,6 +39,8 @@ class Case(msgspec.Struct, frozen=True):
     predictors: Mapping[str, float] = {}
     reason: Reason | None = None
 
+    shortlist: Shortlist | None = None
+    """The candidates, when they are ranked by what the snapshot holds of them."""
     route: tuple[str, ...] = ()
     """The strategies whose proposals were accepted."""
     notes: dict[str, str] = {}
@@ -49,8 +52,6 @@ class Case(msgspec.Struct, frozen=True):
     """The part of `scores` that does not come from the ranking model."""
     signals: Mapping[str, Signals] = {}
     """What the ranking model scored, by strategy. Training fits the weights to these."""
-    order: tuple[int, ...] = ()
-    """The pool's places, best first, once they are settled."""
     pins: tuple[Pin, ...] = ()
 
     @property
@@ -67,6 +68,16 @@ class Case(msgspec.Struct, frozen=True):
         return self.loader.sources.profile.model
 
     @property
+    def first_model(self) -> Model:
+        """The model for the early exit, which comes before any hit is looked up in the snapshot."""
+        return (self.loader.sources.snapshot and self.model.snapshot) or self.model
+
+    @property
+    def ranking_model(self) -> Model:
+        """The model for this case's candidates."""
+        return (self.shortlist and self.model.snapshot) or self.model
+
+    @property
     def language(self) -> Language:
         return self.loader.sources.profile.language
 
@@ -81,13 +92,17 @@ class Case(msgspec.Struct, frozen=True):
     @property
     def ranking(self) -> Floats:
         """The pool's scores as the strategies so far left them. Await `pool` first."""
-        return self.loader.so_far.scores if self.scores is None else self.scores
+        if self.scores is not None:
+            return self.scores
+        if self.shortlist and self.shortlist.neighbours:
+            return self.shortlist.pool.scores
+        return self.loader.so_far.scores
 
     async def matches(self) -> int:
         return await self.loader.matches()
 
     async def pool(self) -> Pool:
-        return await self.loader.pool()
+        return self.shortlist.pool if self.shortlist else await self.loader.pool()
 
     async def evidence(self, needs: Need) -> Evidence:
         return await self.loader.load(needs)
@@ -108,7 +123,8 @@ class Case(msgspec.Struct, frozen=True):
             shown = proposal.text if proposal.shown is None else proposal.shown
             relaxation = proposal.relaxation or plan.relaxation
             readings = plan.readings if proposal.text is None else proposal.readings
-            return case.under(Plan(proposal.text or plan.text, relaxation, (), shown, readings))
+            text = proposal.text or plan.text
+            return case.under(Plan(text, relaxation, (), shown, readings, proposal.similar))
         if proposal.ranking is None:
             return case
         if proposal.signals is None:

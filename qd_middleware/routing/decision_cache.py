@@ -19,6 +19,7 @@ from msgspec.structs import asdict, replace
 
 from qd_middleware.cache.store import Store
 from qd_middleware.dsl.envelope import digest
+from qd_middleware.dsl.plan import Pin
 from qd_middleware.dsl.tree import leaves
 from qd_middleware.http.messages import header
 from qd_middleware.routing.case import Case
@@ -55,7 +56,7 @@ class _Reordering(msgspec.Struct, array_like=True):
     route: tuple[str, ...]
     notes: dict[str, str]
     senses: tuple[Sense, ...]
-    order: tuple[int, ...]
+    pins: tuple[Pin, ...]
 
 
 _encode = msgspec.msgpack.Encoder().encode

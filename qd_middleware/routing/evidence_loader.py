@@ -4,28 +4,35 @@ import asyncio
 import math
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from qd_middleware.candidates.probe import Probe, pool_of
+from qd_middleware.candidates.shortlist import Shortlist, shortlist
 from qd_middleware.candidates.source import CandidateSource, Pool
 from qd_middleware.cluster.layout import Layout, Layouts
 from qd_middleware.cluster.searcher import Searcher
 from qd_middleware.cluster.side_requests import SideRequests
 from qd_middleware.config.settings import IndexSettings
 from qd_middleware.difficulty.profile import Profile
-from qd_middleware.dsl.search import TextSearch
+from qd_middleware.dsl.search import TOP, TextSearch
 from qd_middleware.embedding.embedder import Query, unpack
+from qd_middleware.embedding.encoders import EmbedderFault
 from qd_middleware.embedding.vectors import Vectors
 from qd_middleware.http.messages import Reply
 from qd_middleware.predictors import feedback, linguistic
 from qd_middleware.predictors.catalogue import Catalogue
 from qd_middleware.predictors.evidence import Embeddings, Evidence, Need, Statistics
 from qd_middleware.routing.first_pass import FirstPass
+from qd_middleware.snapshot.snapshot import Snapshot
+from qd_middleware.text.fields import document_text
 from qd_middleware.text.language_detection import readable
-from qd_middleware.text.terms import Terms, encode
+from qd_middleware.text.terms import Terms, content_codes, encode
 
+_OF_THE_POOL = Need.POOL | Need.BACKGROUND | Need.FEEDBACK | Need.EMBEDDINGS
 _MOST_COUNTED = 64
 _STEP_SECONDS = 0.0004
 """How long splitting documents may hold the event loop before it gives way."""
@@ -45,6 +52,7 @@ class Sources(msgspec.Struct, frozen=True):
     candidates: CandidateSource
     predictors: Catalogue
     vectors: Vectors | None
+    snapshot: Snapshot | None = None
 
 
 class EvidenceLoader:
@@ -59,6 +67,7 @@ class EvidenceLoader:
         """What strategies worked out in `prepare`, under keys of their own."""
         self._loaded = Need.TEXT
         self._pool: Pool | None = None
+        self._top_hits: Pool | None = None
         self._query: asyncio.Future[Query] | None = None
         self._readable: bool | None = None
         self._matches: int | None = None
@@ -95,8 +104,9 @@ class EvidenceLoader:
         """The number of hits before any `post_filter`, which is exact up to `few_hits`."""
         few = max(self.sources.settings.few_hits, 1)
         if self._matches is None:
-            seen = self._pool.total if self._pool else len(self.so_far.scores)
-            enough = seen >= few or (self._pool and not self.search.envelope.post_filters)
+            probed = self._pool or (None if self._first_pass_with_text else self._top_hits)
+            seen = probed.total if probed else len(self.so_far.scores)
+            enough = seen >= few or (probed and not self.search.envelope.post_filters)
             count = self.sources.side.total
             self._matches = seen if enough else await count(self.search.queries.matches, few)
         return self._matches
@@ -107,13 +117,61 @@ class EvidenceLoader:
 
     async def pool(self) -> Pool:
         if self._pool is None:
-            sources, layout = self.sources, await self.layout()
-            await sources.layouts.require_lexical(sources.side, layout, self.search.queries.fields)
-            self._pool = await sources.candidates.candidates(
-                self.search, sources.side, layout, sources.settings
-            )
+            self._pool = await self._fetched(self.sources.candidates)
             self._take_scores(self._pool.scores)
         return self._pool
+
+    async def top_hits(self) -> Pool:
+        """The top ten with their text: from the caller's own reply, or else from a small probe."""
+        if self._top_hits is None:
+            if first_pass := self._first_pass_with_text:
+                result, layout = first_pass.top_hits(), await self._lexical_layout()
+                self._top_hits = pool_of(result, self.search, layout, self.sources.settings)
+            else:
+                self._top_hits = await self._fetched(Probe(TOP))
+            if self._pool is None:
+                self._take_scores(self._top_hits.scores)
+        return self._top_hits
+
+    async def shortlist_of(self, hits: Pool, with_neighbours: bool) -> Shortlist | None:
+        """What the snapshot holds about some hits. None if it cannot be used for them."""
+        snapshot, evidence = self.sources.snapshot, self.so_far
+        self.start_embedding()
+        if not (snapshot and hits.documents and await self.readable()):
+            return None
+        words = content_codes(evidence.text, evidence.language)
+        query = await self.query()
+        return shortlist(hits, snapshot, query, words, with_neighbours) if query else None
+
+    async def query(self) -> Query | None:
+        """The query's vector. None if there is no embedder for this index, or it has failed."""
+        self.start_embedding()
+        with suppress(EmbedderFault):
+            return await self._query if self._query else None
+        return None
+
+    @property
+    def _first_pass_with_text(self) -> FirstPass | None:
+        search = self.search
+        whole = search.reply_holds_top and search.envelope.reply_holds_source
+        return self.first_pass if whole else None
+
+    async def _lexical_layout(self) -> Layout:
+        sources, layout = self.sources, await self.layout()
+        await sources.layouts.require_lexical(sources.side, layout, self.search.queries.fields)
+        return layout
+
+    async def _fetched(self, source: CandidateSource) -> Pool:
+        side, settings = self.sources.side, self.sources.settings
+        return await source.candidates(self.search, side, await self._lexical_layout(), settings)
+
+    async def _first_hit(self) -> str | None:
+        """It must not depend on the page, so it is left out wherever a first page would lack it."""
+        if not self.search.envelope.reply_holds_source:
+            return None
+        if (first_pass := self._first_pass_with_text) and first_pass.scores:
+            return document_text(first_pass.source(0), (await self.layout()).fields)
+        return next((document.text for document in (await self.top_hits()).documents), None)
 
     async def predict(self, names: Collection[str]) -> dict[str, float]:
         """The values of some predictors. Only the evidence that they need is loaded."""
@@ -127,19 +185,27 @@ class EvidenceLoader:
             return evidence
         missing = needs & ~self._loaded
         # The query's vector and the counts are made while the cluster searches for the pool.
-        if Need.EMBEDDINGS in missing:
+        if missing & (Need.EMBEDDINGS | Need.SNAPSHOT):
             self.start_embedding()
         counting = asyncio.ensure_future(self._statistics()) if Need.STATISTICS in missing else None
         try:
-            if missing & ~(Need.STATISTICS | Need.PARSE):
+            if missing & _OF_THE_POOL:
                 texts = [document.text for document in (await self.pool()).documents]
-                if missing & ~Need.TOP_SCORES and Need.POOL not in self._loaded:
+                if Need.POOL not in self._loaded:
                     evidence.terms = await self._terms(texts)
                     self._loaded |= Need.POOL
-                if Need.EMBEDDINGS in missing and self._query and await self.readable():
-                    query = await self._query
+                embeds = Need.EMBEDDINGS in missing and await self.readable()
+                if embeds and (query := await self.query()):
                     evidence.importance = _importance(evidence, query)
                     evidence.embeddings = await self._embeddings(query, texts)
+            elif Need.TOP_SCORES in missing:
+                await self._hits()
+            if Need.FIRST_HIT in missing and self.sources.snapshot:
+                evidence.index_size = self.sources.snapshot.manifest.documents
+                evidence.first_hit = await self._first_hit()
+            if Need.SNAPSHOT in missing and self.sources.snapshot:
+                hits = await self.top_hits()
+                evidence.shortlist = await self.shortlist_of(hits, len(hits.documents) == TOP)
             if counting:
                 evidence.statistics = await counting
         finally:
@@ -169,11 +235,15 @@ class EvidenceLoader:
         """Whether the pool is in a language that the ranking model and the embedder know."""
         profile, vectors = self.sources.profile, self.sources.vectors
         if self._readable is None:
-            texts = [document.text for document in (await self.pool()).documents]
+            texts = [document.text for document in (await self._hits()).documents]
             multilingual = vectors and not vectors.embedder.english_only
             language = None if multilingual else profile.language
             self._readable = readable(self.so_far.text, texts, language)
         return profile.embedder_suits and self._readable
+
+    async def _hits(self) -> Pool:
+        """The cheapest way to the top hits. Without a snapshot, the pool will be needed anyway."""
+        return await (self.top_hits() if self.sources.snapshot else self.pool())
 
     def _take_scores(self, scores: Collection[float]) -> None:
         unit = self.sources.side.cluster.bm25_factor * self.search.weight
@@ -204,7 +274,7 @@ class EvidenceLoader:
         if known.sum() < min(_FEWEST_EMBEDDED, len(texts)):
             return None
         blank = bytes(vectors.embedder.dimensions)
-        return Embeddings(query.vector, unpack([vector or blank for vector in packed]), known)
+        return Embeddings(query, unpack([vector or blank for vector in packed]), known)
 
     async def _statistics(self) -> Statistics:
         frequencies = await self.searcher.frequencies(self.so_far.words[:_MOST_COUNTED])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from qd_middleware.dsl.plan import Reading, Relaxation
+from qd_middleware.dsl.plan import Pin, Reading, Relaxation
 from qd_middleware.predictors.evidence import Floats
 from qd_middleware.rerank.signals import Signals
 from qd_middleware.routing.decision import Sense
@@ -19,6 +19,8 @@ class Proposal:
     senses: tuple[Sense, ...] = ()
     shown: str | None = None
     """What `X-QD-Query` says, if that is not `text`."""
+    similar: tuple[Pin, ...] = ()
+    """Documents that are to match the text, though they lack its words."""
     signals: Signals | None = None
     """Given when `ranking` is the ranking model's score of these. Such a score replaces the
     model's earlier one, and what other strategies changed is kept on top of it."""
@@ -29,4 +31,4 @@ class Proposal:
 
     @property
     def widens(self) -> bool:
-        return self.text is not None or self.relaxation is not None
+        return self.text is not None or self.relaxation is not None or bool(self.similar)

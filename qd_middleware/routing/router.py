@@ -5,18 +5,21 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from msgspec.structs import replace
 
-from qd_middleware.difficulty.model import EARLY_EXIT_SHARE
-from qd_middleware.predictors.evidence import Need
+from qd_middleware.dsl.plan import Pin
+from qd_middleware.predictors.evidence import Floats, Need
 from qd_middleware.rerank.gain import prospects
 from qd_middleware.rerank.guard import Guard
-from qd_middleware.rerank.ordering import Order, changes_the_top
+from qd_middleware.rerank.ordering import Order, pins, shortlist_pins
 from qd_middleware.rerank.signals import cosines
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.prediction import predict
 from qd_middleware.routing.proposal import Proposal
-from qd_middleware.routing.strategy import MODES, Stage, Strategy
+from qd_middleware.routing.strategy import MODES, SnapshotUse, Stage, Strategy
 from qd_middleware.util.errors import GiveUp
 from qd_middleware.util.reasons import Reason
+
+_UNMATCHED = 0.5
+"""A top hit that shows only this share of the query's words is no easy answer."""
 
 
 class Router:
@@ -51,13 +54,28 @@ class Router:
 
     def exits_early(self, case: Case) -> bool:
         """Whether the early prediction is so easy that the hits need not be read."""
-        return _may_pass(case) and (case.difficulty or 0) < _early_exit_share(case)
+        unmatched = case.predictors.get("first_words", 1) <= _UNMATCHED
+        return (
+            _may_pass(case) and (case.difficulty or 0) < _early_exit_share(case) and not unmatched
+        )
+
+    async def choose_candidates(self, case: Case) -> Case:
+        """Use the snapshot where it holds the hits, and send no probe unless one is needed."""
+        uses = [*map(_use, self._at(case.strategies, Stage.WORDS, Stage.MEANING, Stage.FINAL))]
+        if SnapshotUse.RANKS not in uses:
+            return case
+        shortlist = (await case.evidence(Need.SNAPSHOT)).shortlist
+        reads_text = SnapshotUse.NONE in uses or (case.forced and len(uses) > 1)
+        # The snapshot cannot tell which documents a loosened search matches.
+        if shortlist and (reads_text or shortlist.is_narrow or case.search.plan.relaxation):
+            shortlist = await case.loader.shortlist_of(await case.loader.pool(), False)
+        return replace(case, shortlist=shortlist)
 
     async def reorder(self, case: Case) -> Case:
         """Set the pool's new order, or leave the case unordered if that promises too little."""
         if not case.search.plan.widens:
             case = await predict(case, counting=False)
-        if _may_pass(case) and case.label == "very_easy":
+        if _may_pass(case) and case.label == "very_easy" and not case.shortlist:
             return case
         if obstacle := await self.obstacle(case):
             return replace(case, reason=obstacle)
@@ -70,9 +88,8 @@ class Router:
         ranked = await self._run(ranked, Stage.FINAL)
         if ranked.route == case.route:
             return case
-        order = await _order(ranked)
-        if changes_the_top(order):
-            return replace(ranked, order=tuple(order.tolist()))
+        if pinned := await _pins(ranked):
+            return replace(ranked, pins=pinned)
         return case if _selective(case) and not ranked.senses else ranked
 
     async def rank(self, case: Case) -> Case:
@@ -94,6 +111,8 @@ class Router:
 
     async def _run(self, case: Case, *stages: Stage) -> Case:
         for strategy in self._at(case.strategies, *stages):
+            if case.shortlist and not case.forced and _use(strategy) is SnapshotUse.STANDS_ASIDE:
+                continue
             if strategy.stage > Stage.MATCHING:
                 await case.budget.give_way()
             if proposal := await strategy.propose(case):
@@ -103,6 +122,10 @@ class Router:
 
     def _at(self, names: tuple[str, ...], *stages: Stage) -> Iterator[Strategy]:
         return (s for name, s in self.strategies.items() if name in names and s.stage in stages)
+
+
+def _use(strategy: Strategy) -> SnapshotUse:
+    return getattr(strategy, "with_snapshot", SnapshotUse.NONE)
 
 
 def _selective(case: Case) -> bool:
@@ -115,23 +138,49 @@ def _may_pass(case: Case) -> bool:
     return _selective(case) and not (search.plan.widens or search.envelope.wants_senses)
 
 
+def _effort(case: Case) -> float:
+    chosen = case.settings.effort
+    return case.first_model.usual_effort if chosen is None else chosen
+
+
 def _early_exit_share(case: Case) -> float:
     """The usual share, within what leaves `effort` enough searches to choose from."""
-    effort = case.settings.effort
-    return min(1 - effort, max(EARLY_EXIT_SHARE, 1 - 2 * effort))
+    effort = _effort(case)
+    return min(1 - effort, max(case.first_model.early_exit_share, 1 - 2 * effort))
+
+
+async def guard_of(case: Case) -> Guard:
+    if case.shortlist:
+        return Guard.of_shortlist(case.loader.so_far, case.shortlist)
+    return Guard.of(await case.evidence(Need.POOL), await case.pool())
+
+
+def cosines_of(case: Case) -> Floats | None:
+    """Each candidate's cosine with the query, if nearly all of them have a vector."""
+    if case.shortlist:
+        return case.shortlist.passage_cosines
+    embeddings = case.loader.so_far.embeddings
+    return cosines(embeddings) if embeddings and embeddings.warm else None
 
 
 async def _order(case: Case) -> Order:
-    return Guard.of(await case.evidence(Need.POOL), await case.pool()).order(case.ranking)
+    return (await guard_of(case)).order(case.ranking)
+
+
+async def _pins(case: Case) -> tuple[Pin, ...]:
+    guard, pool = await guard_of(case), await case.pool()
+    order = guard.order(case.ranking)
+    if guard.hits == len(order):
+        return pins(pool, order)
+    return shortlist_pins(pool, guard.hits, order[~guard.excluded[order]], case.ranking)
 
 
 async def _weigh(case: Case) -> tuple[str, bool]:
     """Whether a reordering is among the most promising that `effort` allows, and a note on it."""
-    needed = 1 - case.settings.effort / max(1 - _early_exit_share(case), 1e-9)
-    embeddings = case.loader.so_far.embeddings
-    if embeddings and embeddings.warm:
-        inputs = prospects(case.ranking, await _order(case), cosines(embeddings))
-        basis, merit = "Expected gain", case.model.score("gain", inputs)
+    needed = 1 - _effort(case) / max(1 - _early_exit_share(case), 1e-9)
+    if (closeness := cosines_of(case)) is not None:
+        inputs = prospects(case.ranking, await _order(case), closeness)
+        basis, merit = "Expected gain", case.ranking_model.score("gain", inputs)
     else:  # Gains are learned on embedded pools, and a weaker ranking would understate them.
         basis, merit = "Too few vectors to expect a gain from. Difficulty", case.difficulty or 0
     return f"{basis}: {merit:.2f}, where a rescue needs {needed:.2f}.", merit >= needed

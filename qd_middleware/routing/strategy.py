@@ -24,11 +24,22 @@ class Stage(enum.IntEnum):
     """Has the last word on the order."""
 
 
+class SnapshotUse(enum.Enum):
+    """What a reordering strategy does on a search whose hits the index's snapshot holds."""
+
+    NONE = enum.auto()
+    """It reads the pool's text as ever, so the pool must be fetched."""
+    RANKS = enum.auto()
+    STANDS_ASIDE = enum.auto()
+    """Unless it is forced."""
+
+
 class Strategy(Protocol):
-    """Two members are optional.
+    """Three members are optional.
 
     At the first two stages, `prepare(case)` runs while the cluster has the caller's request.
     `offers_senses = True` makes it run whenever a caller sends `X-QD-Senses`.
+    `with_snapshot` is a `SnapshotUse`, by default `NONE`.
     """
 
     @property

@@ -4,7 +4,7 @@ from qd_middleware.predictors.evidence import Need
 from qd_middleware.rerank.signals import are_titles, combine, expansion_signals
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.proposal import Proposal
-from qd_middleware.routing.strategy import Stage
+from qd_middleware.routing.strategy import SnapshotUse, Stage
 
 _TERMS_NOTED = 8
 
@@ -14,6 +14,7 @@ class Expansion:
 
     name = "expansion"
     stage = Stage.WORDS
+    with_snapshot = SnapshotUse.STANDS_ASIDE
 
     async def propose(self, case: Case) -> Proposal | None:
         evidence = await case.evidence(Need.POOL)

@@ -4,7 +4,7 @@ from qd_middleware.predictors.evidence import Need
 from qd_middleware.rerank.signals import combine, reformulation_signals
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.proposal import Proposal
-from qd_middleware.routing.strategy import Stage
+from qd_middleware.routing.strategy import SnapshotUse, Stage
 from qd_middleware.strategies.semantic import Semantic
 from qd_middleware.text.words import words
 
@@ -17,6 +17,7 @@ class Reformulation:
 
     name = "reformulation"
     stage = Stage.WORDS
+    with_snapshot = SnapshotUse.STANDS_ASIDE
 
     async def propose(self, case: Case) -> Proposal | None:
         if len((await case.evidence(Need.TEXT)).words) < (2 if case.forced else _FEWEST_WORDS):

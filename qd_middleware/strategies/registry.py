@@ -14,6 +14,7 @@ from qd_middleware.predictors.evidence import Need, Predictor
 from qd_middleware.routing.strategy import MODES, Stage, Strategy
 from qd_middleware.strategies.disambiguation import Disambiguation
 from qd_middleware.strategies.expansion import Expansion
+from qd_middleware.strategies.meaning import Meaning
 from qd_middleware.strategies.reformulation import Reformulation
 from qd_middleware.strategies.relaxation import Relaxing
 from qd_middleware.strategies.semantic import Semantic
@@ -23,6 +24,7 @@ from qd_middleware.util.errors import QdError
 _BUILT_IN: tuple[Strategy, ...] = (
     Spelling(),
     Relaxing(),
+    Meaning(),
     Reformulation(),
     Expansion(),
     Semantic(),

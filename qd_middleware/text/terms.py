@@ -58,6 +58,17 @@ def encode(text: str, language: Language) -> NDArray[np.uint32]:
     return sequence
 
 
+def content_codes(text: str, language: Language) -> NDArray[np.uint32]:
+    """The codes of a text's words, less its stop words."""
+    codes = np.array([*map(_codes(language).__getitem__, _split(text))], np.uint32)
+    return np.asarray(codes[codes != 0])
+
+
+def bm25_tf(counts: NDArray[np.intp], relative_lengths: NDArray[np.float64]) -> NDArray[np.float64]:
+    """BM25's term-frequency part, from 0 to 1."""
+    return np.asarray(counts / (counts + _K1 * (1 - _B + _B * relative_lengths)))
+
+
 class Terms:
     """A document-term matrix, with a column for each stem. Stop words are left out."""
 
@@ -119,12 +130,8 @@ class Terms:
         cells, number = self._among(self._cells[1], columns)
         rows, counts = self._cells[0][cells], self._cells[2][cells]
         matrix = np.zeros((self.shape[0], len(columns)))
-        matrix[rows, number] = counts / (counts + self._damping[rows])
+        matrix[rows, number] = bm25_tf(counts, self.lengths[rows] / max(self.lengths.mean(), 1))
         return matrix
-
-    @cached_property
-    def _damping(self) -> NDArray[np.float64]:
-        return np.asarray(_K1 * (1 - _B + _B * self.lengths / max(self.lengths.mean(), 1)))
 
     @cached_property
     def query_words(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Iterable, Sequence
 
 from qd_middleware.cluster.template import Template
-from qd_middleware.difficulty.model import medians
+from qd_middleware.difficulty.model import Model, medians
 from qd_middleware.difficulty.profile import Calibration
 from qd_middleware.http.offline import checked, search_request
 from qd_middleware.pipeline.pipeline import Pipeline
@@ -103,12 +103,18 @@ async def calibrate(
             f'Only {found} of {len(texts)} queries found anything in "{index}", and calibration '
             f"needs {FEWEST_QUERIES}. {way_out}."
         )
-    rows = [
-        {name: round(value, 6) for name, value in values.items() if math.isfinite(value)}
-        for _, values in (each.rescued(model.ranking) for each in observations)
-    ]
+    rows = _rows(observations, model)
+    inner = [each.snapshot for each in observations if each.snapshot]
+    snapshot_rows = _rows(inner, model.snapshot) if model.snapshot and not drawn else []
     # An embedder that can read the index agrees somewhat with BM25 about which hits are better.
     read = [each for each in ranked if each.cosines is not None]
     agrees = medians(rows).get("agreement", 1) >= _LEAST_AGREEMENT
     suits = pipeline.vectors is None or (agrees and len(read) >= len(ranked) / 2)
-    return Calibration(1, rows, drawn, suits)
+    return Calibration(1, rows, drawn, suits, snapshot_rows)
+
+
+def _rows(observations: Sequence[Observation], model: Model) -> list[dict[str, float]]:
+    return [
+        {name: round(value, 6) for name, value in values.items() if math.isfinite(value)}
+        for _, values in (each.rescued(model.ranking) for each in observations)
+    ]

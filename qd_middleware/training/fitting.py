@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,6 +15,8 @@ from qd_middleware.predictors.evidence import Floats
 from qd_middleware.rerank.gain import dcg
 from qd_middleware.rerank.ordering import Order
 from qd_middleware.training.observation import Observation
+
+M = TypeVar("M", bound=Model)
 
 # The pull toward the starting weights. A small set of queries gets more, as if so many queries
 # had agreed with those weights.
@@ -29,17 +32,29 @@ class Judged:
     """Of the first pass."""
     ideal: float
     """DCG@10 of the best possible ranking."""
+    snapshot: "Judged | None" = None
 
     @classmethod
     def of(cls, observation: Observation, qrels: Mapping[str, int]) -> "Judged":
         grades = np.array([max(qrels.get(id, 0), 0) for id in observation.ids], float)
-        return cls(observation, grades, dcg(np.sort(np.maximum([*qrels.values()], 0))[::-1]))
+        ideal = dcg(np.sort(np.maximum([*qrels.values()], 0))[::-1])
+        inner = cls.of(observation.snapshot, qrels) if observation.snapshot else None
+        return cls(observation, grades, ideal, inner)
 
     def ndcg(self, order: Order | None = None) -> float:
         return dcg(self.grades if order is None else self.grades[order]) / (self.ideal or 1)
 
 
 def fit(start: Model, collections: Sequence[Sequence[Judged]]) -> Model:
+    """The model's snapshot part is fitted too, if the queries were observed with a snapshot."""
+    inner = [[query.snapshot for query in queries if query.snapshot] for queries in collections]
+    snapshot = start.snapshot
+    if snapshot and all(inner):
+        snapshot = fit_part(snapshot, inner)
+    return replace(fit_part(start, collections), snapshot=snapshot)
+
+
+def fit_part(start: M, collections: Sequence[Sequence[Judged]]) -> M:
     """New weights for all that `start` weighs, and scales for them.
 
     Each collection counts alike, and its percentiles are its own, as after calibration.

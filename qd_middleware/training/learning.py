@@ -16,7 +16,7 @@ from qd_middleware.evaluation.runner import Runner
 from qd_middleware.evaluation.systems import System
 from qd_middleware.pipeline.pipeline import Pipeline
 from qd_middleware.predictors import linguistic
-from qd_middleware.predictors.catalogue import PAPER_2019, PREDICTORS
+from qd_middleware.predictors.catalogue import PAPER_2019
 from qd_middleware.training.calibration import observe_all
 from qd_middleware.training.definitions import Definition
 from qd_middleware.training.fitting import Judged, fit
@@ -81,7 +81,7 @@ async def learn(
 
     start = shipped_model()
     bodies = (await runner.bodies(lookup)).values()
-    weighed = {name for head in start.heads.values() for name in head} & PREDICTORS.keys()
+    weighed = start.named_predictors
     observed = await observe_all(pipeline, index, bodies, [*weighed, *predictors], advance)
     judged = [
         Judged.of(observation, collection.qrels[topic])
@@ -107,6 +107,10 @@ async def learn(
 def _held_out(start: Model, judged: Sequence[Judged]) -> float:
     scores = []
     for fold in range(_FOLDS):
-        weights = fit(start, [[q for n, q in enumerate(judged) if n % _FOLDS != fold]]).ranking
-        scores += [q.ndcg(q.observation.rescued(weights)[0]) for q in judged[fold::_FOLDS]]
+        model = fit(start, [[q for n, q in enumerate(judged) if n % _FOLDS != fold]])
+        for query in judged[fold::_FOLDS]:
+            served, weights = query, model.ranking
+            if query.snapshot and model.snapshot:
+                served, weights = query.snapshot, model.snapshot.ranking
+            scores.append(served.ndcg(served.observation.rescued(weights)[0]))
     return float(np.mean(scores))

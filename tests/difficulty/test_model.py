@@ -77,7 +77,7 @@ def test_fitting_finds_the_signal_that_tells_relevance():
     for values in rows(150):
         grades = (chance.random(20) < 0.2).astype(int)
         signals = {"cosine": -grades + chance.normal(0, 0.3, 20), "score": chance.normal(size=20)}
-        guard = Guard(none := np.zeros(20, bool), False, none, none)
+        guard = Guard(none := np.zeros(20, bool), False, none, none, 20, none)
         observation = Observation(
             values, [*map(str, range(20))], {"semantic": signals}, "semantic", guard=guard
         )

@@ -6,8 +6,11 @@ from msgspec.structs import replace
 from qd_middleware.config.cache import CacheSettings
 from qd_middleware.config.settings import Settings
 from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.difficulty.profile import Calibration, Profiles
 from qd_middleware.embedding.embedder import Embedder
 from qd_middleware.http.offline import search_request
+from qd_middleware.indexing import building
+from qd_middleware.indexing.publishing import publishing
 from qd_middleware.indexing.warming import Slice, warm_index
 from qd_middleware.pipeline.factory import open_pipeline
 from qd_middleware.util.errors import QdError
@@ -27,7 +30,7 @@ def settings(upstream, tmp_path):
 
 def test_the_command_reports_what_it_did(qd, upstream, index):
     result = qd("warm", "--index", index, "--upstream", upstream, "--json", check=True)
-    counts = {"documents": 41, "embedded": 40, "cached": 0, "empty": 1}
+    counts = {"documents": 41, "embedded": 40, "cached": 0, "empty": 1, "calibrated": True}
     assert json.loads(result.stdout) == {"index": index, "fields": ["title", "text"], **counts}
 
 
@@ -45,28 +48,43 @@ async def test_slices_cover_each_document_once(settings, index):
     assert sum(part.documents for part in parts) == 41
 
 
-async def test_a_broken_run_resumes(settings, index, monkeypatch):
-    embed, made = Embedder.document, []
+async def test_a_calibration_on_real_queries_is_kept(settings, index):
+    path = Profiles(settings).save(index, Calibration(1, [{"top_score": 2.0}], False, True))
+    before = path.read_bytes()
+    assert not (await warm_index(settings, index)).calibrated
+    assert path.read_bytes() == before
 
-    def fail_late(self, text):
-        made.append(text)
-        if len(made) > 35:
+
+async def test_two_commands_do_not_write_one_snapshot(settings, index):
+    folder = Profiles(settings).snapshot_folder(index)
+    with publishing(folder), pytest.raises(QdError, match="Another `qd warm`"):
+        await warm_index(settings, index)
+
+
+async def test_a_broken_run_resumes(settings, index, monkeypatch):
+    embed, made = Embedder.documents, []
+
+    def fail_late(self, texts):
+        made.extend(texts)
+        if len(made) > 30:
             raise RuntimeError("stop")
-        return embed(self, text)
+        return embed(self, texts)
 
     with monkeypatch.context() as patch, pytest.raises(RuntimeError):
-        patch.setattr(Embedder, "document", fail_late)
+        patch.setattr(Embedder, "documents", fail_late)
+        patch.setattr(building, "_BATCH", 10)
         await warm_index(settings, index, threads=1)
-    assert (await warm_index(settings, index)).embedded in (8, 9)
+    assert not [*Profiles(settings).snapshot_folder(index).iterdir()]
+    assert (await warm_index(settings, index)).embedded in (10, 11, 20, 21)
 
 
 async def test_the_pipeline_finds_every_vector(settings, sample_index, sample_state, monkeypatch):
     settings = replace(settings, state=str(sample_state)).naming(sample_index)
     request = search_request(sample_index, {"query": {"match": {"text": "what does a jaguar eat"}}})
     async with open_pipeline(settings, offline=True) as pipeline:
-        monkeypatch.delattr(Embedder, "document")
-        answer = await pipeline.answer(request, "semantic")
-    assert answer.decisions[0].route == ("semantic",)
+        monkeypatch.delattr(Embedder, "documents")
+        answer = await pipeline.answer(request, "reformulation")
+    assert answer.decisions[0].route == ("reformulation",)
 
 
 async def test_an_index_that_does_not_fit_is_refused(upstream, make_index):

@@ -1,6 +1,7 @@
 """`qd explain`, `qd calibrate` and `qd train`."""
 
 import json
+import shutil
 
 import pytest
 
@@ -18,7 +19,7 @@ def run(qd, upstream, sample_index, state):
 
 
 def test_explain_shows_predictors_route_terms_and_both_rankings(run):
-    shown = run("explain", f"{HARD} [bold]", "--mode", "always").stdout
+    shown = run("explain", f"{HARD} [bold]", "--mode", "expansion,semantic").stdout
     for part in ("clarity", "class", "expansion, semantic", "Added terms", "Before", "After"):
         assert part in shown
 
@@ -54,7 +55,8 @@ def test_calibrating_on_queries_spreads_them_over_the_classes(run, middleware, s
     assert hard == pytest.approx(len(texts) / 2, abs=2)
 
 
-def test_calibrating_needs_no_queries(run, middleware):
+def test_calibrating_needs_no_queries(run, middleware, state, sample_index):
+    shutil.rmtree(state / "indices" / sample_index)
     before = middleware().assess(HARD).difficulty
     assert "drawn from its documents" in run("calibrate", "--sample", 40).stdout
     assert middleware().assess(HARD).difficulty != before

@@ -55,7 +55,7 @@ def test_observe_predicts_and_changes_nothing(middleware):
     qd = middleware()
     observed = qd.search(HARD, mode="observe")
     assert 0 <= observed.decision.difficulty <= 1
-    assert "agreement" in observed.decision.predictors
+    assert "top_closeness" in observed.decision.predictors
     assert (observed.decision.route, ids(observed)) == ((), ids(qd.search(HARD, mode="off")))
 
 

@@ -8,6 +8,8 @@ import pytest
 
 from qd_middleware.config.settings import EmbedderSettings, Settings
 from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.embedding.embedder import Query
+from qd_middleware.embedding.scale import CosineScale
 from qd_middleware.http.offline import search_request
 from qd_middleware.pipeline.factory import open_offline
 from qd_middleware.predictors.catalogue import PAPER_2019, PREDICTORS
@@ -22,6 +24,11 @@ DOCS = {
     **{f"w{n}": "wind farm coast" for n in range(4)},
     **{f"r{n}": "roof tile clay" for n in range(5)},
 }
+
+
+def query(vector):
+    """Under the default model, whose cosines define the scale."""
+    return Query(np.array(vector, np.float32), {}, CosineScale(0.01, 0.56))
 
 
 def value(name, text="solar panel cost estimate", scores=(8, 6, 4, 2), **known):
@@ -107,7 +114,7 @@ def test_embedding_predictors():
     documents = np.stack([cosines, np.sqrt(1 - cosines**2)], axis=1)
     known = {
         "scores": [5, 4, 1, 1, 1, 1],
-        "embeddings": Embeddings(np.array([1, 0], np.float32), documents, np.ones(6, bool)),
+        "embeddings": Embeddings(query([1, 0]), documents, np.ones(6, bool)),
     }
     assert value("first_similarity", **known) == pytest.approx(0.8)
     assert value("top_similarity", **known) == pytest.approx(1.4 / 5)
@@ -119,8 +126,17 @@ def test_embedding_predictors():
 
 def test_coherence_is_one_when_the_top_five_are_alike():
     documents = np.array([[1, 0]] * 5 + [[0, 1]] * 5, np.float32)
-    meaning = Embeddings(documents[0], documents, np.ones(10, bool))
+    meaning = Embeddings(query(documents[0]), documents, np.ones(10, bool))
     assert value("coherence", scores=range(10, 0, -1), embeddings=meaning) == pytest.approx(1)
+
+
+def test_first_words_counts_inflections_and_not_near_misses():
+    shown = "Studying solar panels: the coast"
+    assert value("first_words", "solar studies cost estimate", first_hit=shown) == 2 / 4
+
+
+def test_scaled_scores_take_out_the_largest_idf():
+    assert value("scaled_per_word", index_size=500) == pytest.approx(8 / 4 / math.log(1001))
 
 
 def test_a_predictor_without_its_evidence_is_nan():

@@ -83,7 +83,7 @@ def check_answer(answer, own, matches):
     assert not (search.is_lookup and route), "2: a lookup was rescued"
     if not route:
         assert answer.ids == [hit["_id"] for hit in own["hits"]["hits"]], "1: other hits"
-    if route.isdisjoint({"spelling", "relaxation"}):
+    if route.isdisjoint({"spelling", "relaxation", "meaning"}):
         assert answer.total == len(matches), "3: reordering changed the total"
         assert set(answer.ids) <= matches, "3: reordering added a match"
         assert answer.result.get("aggregations") == own.get("aggregations"), "3: other facets"
@@ -92,6 +92,8 @@ def check_answer(answer, own, matches):
         assert search.may_be_loosened, "3: a negation or a model number was loosened"
         assert not matches, "3: a search with hits was loosened"
         assert answer.query or not answer.total, "3: the reply does not say what was required"
+    if "meaning" in route:
+        assert search.may_be_loosened and not matches, "3: meaning stood in for what it may not"
     if search.sort == "price":
         keys = [(DOCUMENTS[id]["price"], DOCUMENTS[id]["sku"]) for id in answer.ids]
         assert keys == sorted(keys), "3: the caller's sort was not kept"

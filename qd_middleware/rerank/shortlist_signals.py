@@ -1,0 +1,68 @@
+"""The features by which a shortlist is ranked. None of them needs a document's text."""
+
+import numpy as np
+
+from qd_middleware.candidates.shortlist import Floats, Shortlist
+from qd_middleware.embedding.encoders import Vector
+from qd_middleware.rerank.signals import Signals
+
+_SCORE_TRUST, _COSINE_TRUST = 3.0, 8.0
+"""A hit's log odds of being a good example, for each unit of these."""
+_SHRINKAGE = 0.05
+"""Pulls the likeness of a lone example toward zero, as it has no other to be compared with."""
+_USUAL_DROP = 0.35
+"""How far the tenth score usually lies below the first, as a share of it."""
+
+
+def shortlist_signals(shortlist: Shortlist) -> Signals:
+    scores, entries, matches = shortlist.pool.scores, shortlist.entries, shortlist.matches
+    relative = scores / (scores[0] or 1)
+    examples = _examples(shortlist, relative)
+    like_meaning = _likeness(shortlist.whitened, examples)
+    in_heading = matches.places < entries.heading_lengths[matches.rows]
+    signals = {
+        "cosine": shortlist.cosines,
+        "passage": shortlist.passage_cosines,
+        "coverage": shortlist.coverage,
+        "every_word": matches.counts.all(axis=1).astype(float),
+        "phrases": _phrases(shortlist),
+        "heading": np.bincount(matches.rows, in_heading, len(scores))
+        / np.maximum(entries.heading_lengths, 1),
+        "hubness": entries.hubness.astype(float),
+        "like_meaning": like_meaning,
+        "like_topics": _likeness(entries.topics, examples),
+        # Feedback is worth more or less as the scores single out a few hits, or do not.
+        "like_meaning_by_drop": like_meaning * (1 - relative[shortlist.top[-1]] - _USUAL_DROP),
+    }
+    if not shortlist.known.all():  # A hit that the snapshot lacks counts as an average one.
+        for name, values in signals.items():
+            signals[name] = np.where(shortlist.known, values, values[shortlist.top].mean())
+    return signals | {"score": relative}
+
+
+def _examples(shortlist: Shortlist, relative: Floats) -> Floats:
+    """Each candidate's weight as pseudo-relevance feedback. Only hits have one."""
+    closeness = (shortlist.cosines + shortlist.passage_cosines) / 2
+    weights = np.exp(_SCORE_TRUST * relative + _COSINE_TRUST * closeness) * shortlist.known
+    weights[len(shortlist.hits.scores) :] = 0
+    weights[np.argsort(-weights, kind="stable")[len(shortlist.top) :]] = 0
+    return np.asarray(weights / weights.sum())
+
+
+def _likeness(vectors: Vector, examples: Floats) -> Floats:
+    """Each document's mean cosine with the examples other than itself."""
+    cosines = vectors @ (examples.astype(np.float32) @ vectors)
+    return np.asarray((cosines - examples) / (1 + _SHRINKAGE - examples))
+
+
+def _phrases(shortlist: Shortlist) -> Floats:
+    """How many of the query's pairs of adjacent words stand together in each document."""
+    matches, count = shortlist.matches, len(shortlist.words)
+    typed = shortlist.words.searchsorted(shortlist.query_words)
+    wanted = np.zeros((count, count), bool)
+    wanted[typed[:-1], typed[1:]] = True
+    first, second, rows = matches.which[:-1], matches.which[1:], matches.rows[1:]
+    adjacent = (matches.places[1:] - matches.places[:-1] == 1) & (rows == matches.rows[:-1])
+    pairs = np.unique(((rows * count + first) * count + second)[adjacent & wanted[first, second]])
+    found = np.bincount(pairs // max(count**2, 1), minlength=len(matches.lengths))
+    return np.asarray(found / np.sqrt(max(wanted.sum(), 1)))

@@ -1,0 +1,59 @@
+"""What is fitted to an index's documents, without judgments."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qd_middleware.embedding.encoders import Vector, unit
+
+Codes = NDArray[np.uint32]
+"""Words, each as the code of its stem."""
+
+TOPICS = 128
+"""The dimensions of latent semantic analysis (Deerwester et al. 1990)."""
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Each field is a file of its own name."""
+
+    vocabulary: Codes
+    """Sorted. The first is 0, which stands for every word that no document holds."""
+    idf: Vector
+    """BM25's, for each word of the vocabulary."""
+    topic_rows: NDArray[np.int32]
+    """Each word's row of `topics`. Row 0 is all zeros, for the rarest words."""
+    topics: Vector
+    centre: Vector
+    whitening: Vector
+    landmarks: Vector
+    """A sample of whitened documents. A hub is a document that is close to many of them."""
+    mean_length: NDArray[np.float64]
+    """In content words."""
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        mapped = (np.load(folder / f"{field.name}.npy", mmap_mode="r") for field in fields(cls))
+        return cls(*map(np.asarray, mapped))
+
+    def save(self, folder: Path) -> None:
+        for field in fields(self):
+            np.save(folder / f"{field.name}.npy", getattr(self, field.name))
+
+    def places(self, codes: Codes) -> NDArray[np.intp]:
+        """Where each word is in the vocabulary."""
+        places = np.minimum(self.vocabulary.searchsorted(codes), len(self.vocabulary) - 1)
+        return np.where(self.vocabulary[places] == codes, places, 0)
+
+    def topics_of(self, words: Codes, counts: NDArray[np.intp]) -> Vector:
+        """The unit LSA vector of a text that holds some different words so many times."""
+        places = self.places(words)
+        weights = np.log1p(counts, dtype=np.float32) * self.idf[places]
+        return unit(weights @ self.topics[self.topic_rows[places]])
+
+    def whitened(self, vectors: Vector) -> Vector:
+        """Unit vectors in which what the index's documents have in common counts for less."""
+        return unit((vectors - self.centre) @ self.whitening)
