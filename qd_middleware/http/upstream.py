@@ -24,6 +24,7 @@ from qd_middleware.http.holding import LARGEST_HELD, SMALL_BODY, Hold, current_h
 from qd_middleware.http.messages import Headers, Reply, Request
 from qd_middleware.http.nodes import Node, read_nodes
 from qd_middleware.http.resending import is_repeatable
+from qd_middleware.http.slots import Slots
 from qd_middleware.http.wire import Connection, MalformedHttp, Message
 from qd_middleware.util.errors import ClusterTimeout, ClusterUnreachable, QdError
 
@@ -46,7 +47,7 @@ class _Pool:
     """One node's idle connections, and its health."""
 
     node: Node
-    slots: asyncio.Semaphore
+    slots: Slots
     """One is taken for each connection in use, on any node."""
     most_idle: int
     idle: list["NodeConnection"] = field(default_factory=list)
@@ -108,11 +109,12 @@ class NodeConnection(Connection):
         """Return the connection to its pool, or close it if a reply is due, to cancel a search."""
         reply, pool, self._send_interim = self._reply, self._pool, None
         pool.slots.release()
-        if reply and pool.backoff:
-            pool.note_success()
+        if reply:
+            if pool.backoff:
+                pool.note_success()
         elif self.was_stale:
             pool.close_idle()  # Whatever closed this one has probably closed the others.
-        elif not reply and isinstance(self._failure, ClusterUnreachable):
+        elif isinstance(self._failure, ClusterUnreachable):
             pool.note_failure(self._failure)
         finished = self._ended and reply and reply.complete and reply.keep_alive
         if finished and len(pool.idle) < pool.most_idle:
@@ -157,7 +159,7 @@ class NodeConnection(Connection):
             with suppress(OSError):
                 descriptor = self._transport.get_extra_info("socket").fileno()
                 while not self._failure and (data := os.read(descriptor, 65536)):
-                    self._take_in(data)
+                    self.data_received(data)
         super().connection_lost(exc)
 
     def _error_for(self, cause: Exception) -> Exception:
@@ -195,7 +197,7 @@ class Upstream:
 
     def __init__(self, settings: UpstreamSettings) -> None:
         self._settings = settings
-        self._slots = asyncio.Semaphore(settings.max_connections)
+        self._slots = Slots(settings.max_connections)
         nodes = read_nodes(settings)
         most_idle = max(1, settings.max_connections // len(nodes))
         self._pools = deque(_Pool(node, self._slots, most_idle) for node in nodes)
@@ -215,7 +217,7 @@ class Upstream:
         length = None if method in ("GET", "HEAD") and not body else len(body)
         message = Message(headers, length, method=method, target=target)
         connection = await self.exchange(message, body, self._settings.timeout_seconds)
-        reply, stream = connection.arrived.popleft(), None
+        reply, stream, hold = connection.arrived.popleft(), None, None
         try:
             if reply.complete or await _read_body(connection, reply, hold := current_hold.get()):
                 return Reply(reply.status, reply.headers, connection.take(reply))
@@ -226,7 +228,7 @@ class Upstream:
             if not stream:
                 connection.release()
             # A task may outlive the request that started it, and nothing would close its hold.
-            if (hold := current_hold.get()) and hold.closed:
+            if hold and hold.closed:
                 hold.close()
 
     async def exchange(
@@ -239,7 +241,7 @@ class Upstream:
         """Send a whole request, and await the head of its reply. The caller must `release`."""
         fresh = False
         while True:
-            connection = await self.connect(fresh)
+            connection = (None if fresh else self._idle_connection()) or await self.connect(fresh)
             connection.timeout = timeout
             try:
                 connection.begin_request(request, send_interim)
@@ -253,26 +255,28 @@ class Upstream:
                 if not (fresh and is_repeatable(request.method, request.target)):
                     raise
 
+    def _idle_connection(self) -> NodeConnection | None:
+        """A pooled connection to the next node in turn, if one can be had without waiting."""
+        pool = self._pools[0]
+        if pool.backoff or not (self._slots.free and (connection := pool.reuse())):
+            return None
+        self._slots.free -= 1
+        self._pools.rotate(-1)
+        return connection
+
     async def connect(self, fresh: bool = False) -> NodeConnection:
         """A connection to the next live node in turn. The caller must `release` it."""
-        await (self._queue() if self._slots.locked() else self._slots.acquire())
-        pool = self._pools[0]
-        if not (fresh or pool.backoff) and (connection := pool.reuse()):
-            self._pools.rotate(-1)
-            return connection
+        try:
+            async with asyncio.timeout(self._settings.queue_seconds):
+                await self._slots.take()
+        except TimeoutError:
+            most = self._settings.max_connections
+            raise NoConnectionFree(f"All {most} connections to the cluster are busy.") from None
         try:
             return await self._connect_to_any(fresh)
         except BaseException:
             self._slots.release()
             raise
-
-    async def _queue(self) -> None:
-        try:
-            async with asyncio.timeout(self._settings.queue_seconds):
-                await self._slots.acquire()
-        except TimeoutError:
-            most = self._settings.max_connections
-            raise NoConnectionFree(f"All {most} connections to the cluster are busy.") from None
 
     async def _connect_to_any(self, fresh: bool) -> NodeConnection:
         now = time.monotonic()

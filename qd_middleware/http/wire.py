@@ -206,12 +206,6 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if self._failure:
             return
-        self._take_in(data)
-        if self._buffered > _READ_AHEAD:
-            self._transport.pause_reading()
-        self._wake()
-
-    def _take_in(self, data: bytes) -> None:
         size = len(data)
         self._head_bytes += size
         self._buffered += size
@@ -221,6 +215,9 @@ class Connection(asyncio.Protocol):
             self.fail(self._error_for(MalformedHttp(error)))
         if self._head_bytes > MAX_HEAD_BYTES:
             self.fail(self._error_for(MalformedHttp(f"Headers over {MAX_HEAD_BYTES} bytes")))
+        if self._buffered > _READ_AHEAD and not self._transport.is_closing():
+            self._transport.pause_reading()
+        self._wake()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.fail(self._error_for(ConnectionResetError()))

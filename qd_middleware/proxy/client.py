@@ -149,35 +149,40 @@ class ClientConnection(Connection):
 
         The engines accept targets that it refuses, such as curl's unescaped `?q=café`.
         """
-        data, self._unfinished_line = self._unfinished_line + data, b""
+        if self._unfinished_line:
+            data, self._unfinished_line = self._unfinished_line + data, b""
         at, size = 0, len(data)
         while at < size:
-            start = b""
-            if self._body_left:
-                end = min(size, at + self._body_left)
-                self._body_left -= end - at
-            else:
-                if not (self._incoming or self._target):
-                    if not (line := _UP_TO_THE_VERSION.match(data, at)):
-                        if not _UNFINISHED_LINE.fullmatch(data, at):
-                            raise httptools.HttpParserError("Invalid request line")
-                        self._unfinished_line = data[at:].lstrip(b"\r\n")
-                        return
-                    start, self._target, at = line[1] + b"/ ", line[2], line.end()
+            if left := self._body_left:
+                piece = data[at : at + left]
+                self._body_left, at = left - len(piece), at + left
+            elif self._incoming or self._target:
                 end = _next_possible_end(data, at)
-            self._feed(start + data[at:end])
-            at = end
+                piece, at = data[at:end], end
+            elif line := _UP_TO_THE_VERSION.match(data, at):
+                method, self._target = line.groups()
+                start = line.end()
+                at = size if (found := data.find(_BLANK_LINE, start)) < 0 else found + 4
+                piece = b"%b/ %b" % (method, data[start:at])
+            elif _UNFINISHED_LINE.fullmatch(data, at):
+                self._unfinished_line = data[at:].lstrip(b"\r\n")
+                return
+            else:
+                raise httptools.HttpParserError("Invalid request line")
+            try:
+                self._parser.feed_data(piece)
+            except httptools.HttpParserUpgrade:
+                self._decline_upgrade()
 
-    def _feed(self, data: bytes) -> None:
-        try:
-            self._parser.feed_data(data)
-        except httptools.HttpParserUpgrade:
-            # Java's clients offer an upgrade with ordinary requests, and llhttp then skips the
-            # body. Decline by reading the head again without the offer.
-            if self._parser.get_method() == b"CONNECT":
-                raise httptools.HttpParserError("CONNECT is not supported") from None
-            self._parser = httptools.HttpRequestParser(self)
-            self._parser.feed_data(self._without_upgrade)
+    def _decline_upgrade(self) -> None:
+        """Java's clients offer an upgrade with ordinary requests, and llhttp then skips the body.
+
+        So the head is read again without the offer.
+        """
+        if self._parser.get_method() == b"CONNECT":
+            raise httptools.HttpParserError("CONNECT is not supported")
+        self._parser = httptools.HttpRequestParser(self)
+        self._parser.feed_data(self._without_upgrade)
 
     def on_headers_complete(self) -> None:
         method, version = self._parser.get_method(), self._parser.get_http_version()

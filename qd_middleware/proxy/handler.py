@@ -13,7 +13,7 @@ from qd_middleware.http.upstream import NoConnectionFree, ReplyStream, Upstream
 from qd_middleware.http.wire import MalformedHttp, Message
 from qd_middleware.proxy.client import OVERLOADED, ClientConnection, error_reply
 from qd_middleware.proxy.live import LivePipeline
-from qd_middleware.proxy.relay import HeaderRewrite, relay, stream_reply
+from qd_middleware.proxy.relay import HeaderRewrite, begin_stream, relay
 from qd_middleware.proxy.sniffing import is_sniff, with_proxy_address
 from qd_middleware.routing.decision import Decision
 from qd_middleware.util.errors import ClusterTimeout, ClusterUnreachable
@@ -137,7 +137,8 @@ class Handler:
         headers, stream = self._reply_headers(reply.headers, added), reply.stream
         if stream:
             assert isinstance(stream, ReplyStream)
-            await stream_reply(stream.connection, stream.message, client, headers)
+            begin_stream(stream.connection, stream.message, client, headers)
+            await stream.connection.pipe(stream.message, client)
         elif len(reply.body) > SMALL_BODY:
             client.begin_reply(reply.status, headers, len(reply.body))
             await client.write_paced(reply.body)

@@ -38,9 +38,9 @@ async def relay(
             while not node.arrived:
                 await node.receive()
         reply = node.arrived.popleft()
-        await stream_reply(
-            node, reply, client, rewrite(reply.headers) if rewrite else reply.headers
-        )
+        begin_stream(node, reply, client, rewrite(reply.headers) if rewrite else reply.headers)
+        if not reply.complete:
+            await node.pipe(reply, client)
         return reply.status
     finally:
         if upload:
@@ -48,13 +48,11 @@ async def relay(
         node.release()
 
 
-async def stream_reply(
+def begin_stream(
     node: NodeConnection, reply: Message, client: ClientConnection, headers: Headers
 ) -> None:
     client.begin_reply(reply.status, headers, reply.length)
     client.write(node.take(reply), reply.complete)
-    if not reply.complete:
-        await node.pipe(reply, client)
 
 
 async def _buffer_a_small_read(client: ClientConnection, request: Message) -> bool:

@@ -10,6 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.serving import serving
+from qd_middleware.config.proxy import ProxySettings
+from qd_middleware.proxy.client import ClientConnection
 from tests.proxy.talk import (
     JSON,
     NDJSON,
@@ -267,3 +269,21 @@ def test_a_small_body_that_inflates_hugely_is_relayed_in_bounded_memory(tapped, 
     )
     assert [seen.body for seen in node.seen] == [body]
     assert added < 20
+
+
+async def test_requests_read_the_same_wherever_packets_are_cut():
+    upgrade = [("Connection", "Upgrade"), ("Upgrade", "h2c")]
+    sent = [
+        ("POST", "/é", [b"a\r\n\r\n", b"b"]),
+        ("PUT", "a/b", b"GET / HTTP/1.1\r\n\r\n"),
+        ("POST", "/up", b"{}", upgrade),
+        ("GET", "/?q=é", None),
+    ]
+    data = b"".join(encode(*each) for each in sent)
+    expected = [("/é", b"a\r\n\r\nb"), ("a/b", sent[1][2]), ("/up", b"{}"), ("/?q=é", b"")]
+    for size in range(1, len(data) + 1):
+        client = ClientConnection(None, set(), ProxySettings())
+        for at in range(0, len(data), size):
+            client.data_received(data[at : at + size])
+        read = [(m.target.encode("latin-1").decode(), b"".join(m.chunks)) for m in client.arrived]
+        assert read == expected
