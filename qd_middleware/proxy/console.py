@@ -130,7 +130,8 @@ async def _explain(live: LivePipeline, query: _ExplainRequest, authorization: st
     index = pasted.index if pasted else query.index.strip()
     if not index or pipeline.settings.entry_for(index) is None:
         raise QdError(f'"{index}" is not among the indices that this proxy rescues.')
-    pipeline.check_mode(query.mode or "auto")
+    mode = query.mode and query.mode.lower().replace(" ", "")
+    pipeline.check_mode(mode or "auto")
     operator = _OperatorTransport(pipeline.transport, authorization)
     if pasted:
         checked(await operator.send(search_request(index, {"size": 0})))
@@ -140,7 +141,7 @@ async def _explain(live: LivePipeline, query: _ExplainRequest, authorization: st
     request = operator.authorized(search.request())
     if query.senses:
         request = replace(request, headers=(*request.headers, ("X-QD-Senses", "true")))
-    explained = await explain(pipeline, request, query.mode)
+    explained = await explain(pipeline, request, mode)
     decision = explained.decision
     return asdict(explained) | {
         "index": index,

@@ -5,10 +5,9 @@ import pytest
 
 
 @pytest.fixture
-def predict(qd, upstream, sample_index):
-    return lambda *args, **options: qd(
-        "predict", *args, "--index", sample_index, "--upstream", upstream, **options
-    )
+def predict(qd, upstream, sample_index, sample_state):
+    cluster = ("--index", sample_index, "--upstream", upstream, "--state", sample_state)
+    return lambda *args, **options: qd("predict", *args, *cluster, **options)
 
 
 def test_topics_become_a_table_that_a_study_reads(qd, predict, sample, tmp_path):
