@@ -96,8 +96,8 @@ class EvidenceLoader:
     @property
     def hits_seen(self) -> int | None:
         """A lower bound on the number of hits, from the searches made so far. Zero is exact."""
-        if self._pool:
-            return self._pool.total
+        if probed := self._pool or self._top_hits:
+            return probed.total
         return None if self._matches and self.search.envelope.post_filters else self._matches
 
     async def matches(self) -> int:
