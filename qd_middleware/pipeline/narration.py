@@ -15,13 +15,16 @@ HARD = 0.5
 
 _SYMPTOMS = {
     "even the best hit matches its words weakly": """
-        top_score top_per_word top_over_idf wig""",
-    "no hit stands out from the rest": "top_variation top_spread nqc smv sigma_max n_sigma",
-    "the top hits lack some of its words": "coverage",
+        top_score top_per_word top_over_idf wig scaled_score scaled_per_word""",
+    "no hit stands out from the rest": """
+        top_variation top_spread scaled_spread nqc smv sigma_max n_sigma""",
+    "the top hits lack some of its words": "coverage first_words first_coverage",
     "it has too few hits to fill a page": "page_filled",
     "the top hits share its words more than its meaning": """
-        first_similarity top_similarity semantic_rank semantic_lead agreement""",
-    "the top hits are about different things": "coherence uef clarity qf autocorrelation",
+        first_similarity top_similarity semantic_rank semantic_lead agreement first_closeness
+        top_closeness""",
+    "the top hits are about different things": """
+        coherence top_coherence uef clarity qf autocorrelation""",
     "its words are common in this index": "idf_max idf_mean ictf scs scq_max scq_mean",
 }
 """What a low value of each predictor says about a query."""
@@ -100,9 +103,17 @@ def _diagnosis(decision: Decision, model: Model, before: Page) -> str:
 
 def _symptoms(decision: Decision, model: Model) -> list[str]:
     """The two that add most to the model's own prediction. A forest has no such shares."""
-    weights = model.heads["screen"] | model.heads["difficulty"]
+    if model.classifier:
+        return []
+    # The head that made the prediction is the one with the most inputs in the decision.
+    heads = [
+        (each, weights)
+        for each in filter(None, (model, model.snapshot))
+        for weights in (each.heads["screen"], each.heads["difficulty"])
+    ]
+    model, weights = max(heads, key=lambda head: len(head[1].keys() & decision.predictors.keys()))
     shares: dict[str, float] = defaultdict(float)
-    for name in weights.keys() & _SYMPTOM_OF.keys() if model.classifier is None else ():
+    for name in weights.keys() & _SYMPTOM_OF.keys():
         if weights[name] < 0:
             shares[_SYMPTOM_OF[name]] += weights[name] * model.centred(name, decision.predictors)
     ranked = sorted(shares, key=lambda symptom: (-shares[symptom], symptom))
@@ -121,7 +132,9 @@ def _action(decision: Decision, before: Page, after: Page) -> str:
 def _widening(decision: Decision, before: Page, after: Page) -> str:
     typed, searched = words(decision.text or ""), words(decision.query or decision.text or "")
     dropped = [word for word in typed if word not in searched]
-    if searched == typed or not searched:
+    if decision.plan.similar:
+        step = "searched by meaning instead"
+    elif searched == typed or not searched:
         respelled = decision.plan.relaxation is None and decision.plan.text is not None
         step = "tried other ways of writing it" if respelled else "matched it more loosely"
     elif set(searched) < set(typed):
