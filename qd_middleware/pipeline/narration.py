@@ -96,8 +96,10 @@ def _diagnosis(decision: Decision, model: Model, before: Page) -> str:
     if decision.difficulty is None:
         return ""
     if decision.difficulty < HARD:
-        return "This query looks easy."
+        return f"This query looks easy{', but its order could be better' * bool(decision.route)}."
     symptoms = _symptoms(decision, model)
+    if len(symptoms) > 1 and symptoms[0].startswith("the top hits"):
+        symptoms[1] = symptoms[1].replace("the top hits", "they")
     return f"This query looks hard{': ' if symptoms else ''}{', and '.join(symptoms)}."
 
 
