@@ -3,16 +3,18 @@
 import logging
 from array import array
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice, pairwise, starmap
 from pathlib import Path
 
 import numpy as np
+from elasticsearch import ApiError, Elasticsearch, TransportError
 from numpy.typing import NDArray
 
 from qd_middleware.config.settings import IndexSettings, Settings
 from qd_middleware.difficulty.profile import Profiles
+from qd_middleware.http.offline import client
 from qd_middleware.text.language import Language
 from qd_middleware.text.language_detection import detect_language
 from qd_middleware.text.languages import ENGLISH, LANGUAGES
@@ -25,13 +27,22 @@ _LANGUAGE_SAMPLE = 500
 _MOST_FORMS, _MOST_TERMS = 400_000, 8_000_000
 """Beyond these the rarest are forgotten, which bounds the memory and the file."""
 _TERMS_A_MERGE = 4_000_000
+_INFLECTIONS_TRIED = 15
 
+Inflections = Sequence[tuple[str, str]]
 Terms = tuple[NDArray[np.uint64], NDArray[np.uint32]]
 
 
 def warm_vocabulary(settings: Settings, index: str, texts: Iterable[str]) -> None:
     named = settings.index.get(settings.entry_for(index) or "", IndexSettings()).language
-    language = save_vocabulary(Profiles(settings).path(index, Vocabulary), texts, named)
+    profiles = Profiles(settings)
+    fields = layout.fields if (layout := profiles.layout(index)) else ()
+
+    def stemmed_fields(inflections: Inflections) -> tuple[str, ...]:
+        with client(settings.upstream) as cluster:
+            return tuple(field for field in fields if _stems(cluster, index, field, inflections))
+
+    language = save_vocabulary(profiles.path(index, Vocabulary), texts, named, stemmed_fields)
     if language is not ENGLISH and settings.embedder.reads_only_english:
         _log.warning(
             'The language of "%s" is %s, and the embedder reads only English. To rank by meaning, '
@@ -41,7 +52,12 @@ def warm_vocabulary(settings: Settings, index: str, texts: Iterable[str]) -> Non
         )
 
 
-def save_vocabulary(path: Path, texts: Iterable[str], named: str | None) -> Language:
+def save_vocabulary(
+    path: Path,
+    texts: Iterable[str],
+    named: str | None,
+    stemmed_fields: Callable[[Inflections], tuple[str, ...]],
+) -> Language:
     """Returns the language, which is detected unless it is named."""
     remaining = filter(None, texts)
     sample = list(islice(remaining, _LANGUAGE_SAMPLE))
@@ -64,8 +80,34 @@ def save_vocabulary(path: Path, texts: Iterable[str], named: str | None) -> Lang
         if len(forms) > 3 * _MOST_FORMS:
             forms = Counter(dict(forms.most_common(_MOST_FORMS)))
     kept = dict(forms.most_common(_MOST_FORMS))
-    write_vocabulary(path, language, documents, kept, _merged(terms, waiting))
+    stemmed = stemmed_fields([*islice(_inflections(kept, language), _INFLECTIONS_TRIED)])
+    write_vocabulary(path, language, documents, kept, _merged(terms, waiting), stemmed)
     return language
+
+
+def _inflections(forms: Iterable[tuple[str, str]], language: Language) -> Iterator[tuple[str, str]]:
+    """Pairs such as "lamp" and "lamps", commonest first."""
+    commonest: dict[str, str] = {}
+    for word, _ in forms:
+        if word.isalpha() and word not in language.stop_words:
+            first = commonest.setdefault(language.stem(word), word)
+            if abs(len(first) - len(word)) == 1:
+                yield first, word
+
+
+def _stems(cluster: Elasticsearch, index: str, field: str, inflections: Inflections) -> bool:
+    """Whether most inflections match the same documents. Searching needs no further right."""
+    clauses = [{"match": {field: {"query": w, "lenient": True}}} for w in chain(*inflections)]
+    if not clauses:
+        return False
+    query, each = {"bool": {"should": clauses}}, {"filters": {"filters": clauses}}
+    try:
+        reply = cluster.search(index=index, size=0, query=query, aggs={"each": each})
+    except (ApiError, TransportError):  # Taking it for unstemmed only costs some side searches.
+        return False
+    counts = [bucket["doc_count"] for bucket in reply["aggregations"]["each"]["buckets"]]
+    alike = [a == b for a, b in zip(counts[::2], counts[1::2], strict=True) if a or b]
+    return 2 * sum(alike) > len(alike)
 
 
 def _merged(terms: Terms, more: "array[int]") -> Terms:

@@ -110,6 +110,8 @@ class Guess:
         if real and (not meant.paired or self.cost > 1):
             return -math.inf
         if self.text in language.stop_words:
+            if not (self.before or self.after):
+                return -math.inf
             meant = Support(_STOP_WORD_SHARE * size)
         shared = (
             not real and typed.documents <= _FEW and zipf(self.text) > zipf(self.typed) + _RARER

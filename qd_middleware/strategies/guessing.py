@@ -10,6 +10,7 @@ from qd_middleware.dsl.query_text import QueryText
 from qd_middleware.dsl.syntax import Word
 from qd_middleware.strategies.corrections import Change, Guess, Support, is_real_word
 from qd_middleware.text.language import Language
+from qd_middleware.text.languages import ENGLISH
 from qd_middleware.text.quantities import quantities
 from qd_middleware.text.typos import resembling, typo_cost
 from qd_middleware.text.written_forms import LONGEST, MODEL_NUMBER, TOKEN, is_spelt, key_of
@@ -152,7 +153,10 @@ class Guesser:
         forms = self._same_key(word)
         # Beside a word that the documents hold, "user's" and "on_line" are other words.
         alike = {form: n for form, n in forms.items() if _marks(form) == _marks(word)}
-        yield from self._notations(token.start, token.end, alike if word in forms else forms)
+        # Outside English, accents that make a word were typed on purpose: "jugó" is not "jugo".
+        accented = word.isalpha() and word != key_of(word) and "ё" not in word
+        if self.language is ENGLISH or not (accented and dictionary.is_word(word)):
+            yield from self._notations(token.start, token.end, alike if word in forms else forms)
         as_typed = Support(forms.get(word, 0))
         if not (self.spans.thorough or not dictionary.is_common(word)):
             return

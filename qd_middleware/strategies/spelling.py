@@ -63,9 +63,13 @@ class Spelling:
     def _from_vocabulary(self, case: Case, spans: Spans) -> list[Guess]:
         if (vocabulary := case.loader.sources.profile.vocabulary) is None:
             return []
-        key = id(vocabulary), spans.text, spans.lower, spans.unfinished, spans.thorough
+        stemmed = not vocabulary.stemmed_fields.isdisjoint(case.search.queries.fields)
+        key = id(vocabulary), stemmed, spans.text, spans.lower, spans.unfinished, spans.thorough
         if (guesses := self._guessed.get(key)) is None:
             every = Guesser(spans, vocabulary, case.language).guesses()
+            every = (
+                guess for guess in every if not (stemmed and guess.change is Change.INFLECTION)
+            )
             odds = {guess: guess.log_odds(vocabulary.size, case.language) for guess in every}
             least = {Change.TYPO: WORTH_SUGGESTING}
             likely = {g: value for g, value in odds.items() if value > least.get(g.change, SURE)}

@@ -27,8 +27,16 @@ _COUNTING = """
     one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen twenty
 """
-NUMBERS = {word: value for value, word in enumerate(_COUNTING.split(), 1)}
-NUMBERS |= {"thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "eighty": 80}
+NUMBERS: dict[str, float] = {word: value for value, word in enumerate(_COUNTING.split(), 1)}
+NUMBERS |= {
+    "half": 0.5,
+    "quarter": 0.25,
+    "thirty": 30,
+    "forty": 40,
+    "fifty": 50,
+    "sixty": 60,
+    "eighty": 80,
+}
 
 # An index whose language is not yet known is read with these, so the commonest
 # prepositions and negations of other languages are here too.

@@ -54,7 +54,7 @@ class Language:
     """Words that, in a long query, are about the asking and not the subject."""
     prepositions: frozenset[str]
     """Words that end the noun phrase with which a query begins."""
-    numbers: Mapping[str, int]
+    numbers: Mapping[str, float]
     negating_words: tuple[str, ...]
     negating_prefixes: tuple[str, ...]
     compound_links: tuple[str, ...] = ()

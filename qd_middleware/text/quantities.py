@@ -91,7 +91,7 @@ def quantities(text: str, language: Language, parts: bool = False) -> Iterator[Q
                 yield _quantity(chain[a:b], language.numbers)
 
 
-def _quantity(chain: list[re.Match[str]], numbers: Mapping[str, int]) -> Quantity:
+def _quantity(chain: list[re.Match[str]], numbers: Mapping[str, float]) -> Quantity:
     values = tuple(Fraction(numbers.get(m["number"]) or _value(m["number"])) for m in chain)
     units = [UNITS.get(each["unit"]) for each in chain]
     # In "2 x 4 cm", the last unit is that of both.

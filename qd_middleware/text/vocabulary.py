@@ -42,6 +42,7 @@ class _Header(msgspec.Struct):
     language: str
     documents: int
     lengths: dict[str, int]
+    stemmed_fields: tuple[str, ...] = ()
 
 
 class Vocabulary:
@@ -53,6 +54,8 @@ class Vocabulary:
         if header.language not in LANGUAGES or header.lengths.keys() != _TYPES.keys():
             raise ValueError("its language or its arrays are unknown")
         self.language, self.size = LANGUAGES[header.language], header.documents
+        self.stemmed_fields = frozenset(header.stemmed_fields)
+        """The fields on which the engine matches inflections itself."""
         arrays: list[NDArray[Any]] = []
         for name, kind in _TYPES.items():
             start = _HEADER_BYTES + sum(each.nbytes for each in arrays)
@@ -115,6 +118,7 @@ def write_vocabulary(
     documents: int,
     forms: Mapping[tuple[str, str], int],
     terms: tuple[NDArray[np.uint64], NDArray[np.uint32]],
+    stemmed_fields: tuple[str, ...],
 ) -> None:
     """`forms` counts documents by form and key. `terms` are sorted codes, and their counts."""
     listed = sorted(forms)
@@ -132,7 +136,10 @@ def write_vocabulary(
         np.frombuffer(b"".join(encoded), np.uint8),
     ]
     arrays = {name: np.asarray(v, _TYPES[name]) for name, v in zip(_TYPES, values, strict=True)}
-    header = _Header(1, language.name, documents, {name: len(a) for name, a in arrays.items()})
+    lengths = {name: len(each) for name, each in arrays.items()}
+    header = _Header(1, language.name, documents, lengths, stemmed_fields)
+    while len(msgspec.json.encode(header)) > _HEADER_BYTES:
+        header.stemmed_fields = header.stemmed_fields[:-1]
     opening = msgspec.json.encode(header).ljust(_HEADER_BYTES)
     write_atomically(path, [opening, *(each.tobytes() for each in arrays.values())])
 

@@ -266,6 +266,14 @@ def test_warming_detects_each_language(state, indices):
     assert found == ["english", "english", "german", "french", "spanish", "russian", "other"]
 
 
+def test_warming_finds_which_fields_are_stemmed(make_index, warm, tmp_path):
+    fields = {"title": {"type": "text"}, "text": {"type": "text", "analyzer": "english"}}
+    texts = ["the red desk lamp", "a blue desk lamp", "two green desk lamps"]
+    index = make_index({t: dict.fromkeys(fields, t) for t in texts}, {"properties": fields})
+    warm(index, tmp_path)
+    assert Profiles(Settings(str(tmp_path))).of(index).vocabulary.stemmed_fields == {"text"}
+
+
 def test_a_damaged_vocabulary_is_ignored(tmp_path):
     profiles = Profiles(Settings(str(tmp_path)))
     path = profiles.path("shop", Vocabulary)
