@@ -119,9 +119,10 @@ class Guess:
         trust = _SHARED_TYPO if shared else 1
         for_typed = trust * (typed.paired + _UNPAIRED * typed.documents) + _UNPAIRED * expected
         odds = math.log((meant.paired + _UNPAIRED * meant.documents) / for_typed)
-        odds -= _GROSS * (self.cost > 1)
-        if zipf(self.typed):  # It may be a name or an abbreviation.
-            odds -= _GROSS * (self.cost > 1)
+        if not zipf(self.typed):
+            odds -= _GROSS * (self.cost > 1 and not meant.paired)
+        else:  # It may be a name or an abbreviation.
+            odds -= 2 * _GROSS * (self.cost > 1)
             odds -= _OUT_OF_PLACE * bool((self.before or self.after) and not meant.paired)
         return odds - _TYPO * self.cost - _ANY_TYPO
 

@@ -21,7 +21,7 @@ _LONGEST_ACRONYM, _LONG_NAME = 4, 8
 _LONGEST_ENDING = 4
 _WELL_KNOWN = 5
 """A word in more documents than this is taken for a typo only if it suits neither neighbour."""
-_UNCOUNTED = Support(0.5)
+_UNCOUNTED, _CLOSE = Support(0.5), 0.7
 _ADDRESS = re.compile(
     r"://|@|^\W*(?:[/\\~]|www\.)|[^\W\d][/\\]\w.*[/\\.]\w|\\\w|\.(?:com|org|net|edu|gov|io)\b"
 )
@@ -54,7 +54,7 @@ class Spans:
     tokens: Sequence[Word]
     unfinished: Word | None
     thorough: bool
-    """False for a long `or` query, in which one absent dictionary word does little harm."""
+    """False for a long `or` query, whose dictionary words are given the benefit of the doubt."""
 
     @classmethod
     def of(cls, query: QueryText, kept: Iterable[str], thorough: bool) -> "Spans":
@@ -158,7 +158,8 @@ class Guesser:
         if self.language is ENGLISH or not (accented and dictionary.is_word(word)):
             yield from self._notations(token.start, token.end, alike if word in forms else forms)
         as_typed = Support(forms.get(word, 0))
-        if not (self.spans.thorough or not dictionary.is_common(word)):
+        if not self.spans.thorough and dictionary.is_common(word):
+            yield from () if known.documents(word) else self._typos(token, before, after)
             return
 
         def guess(text: str, change: Change, documents: float) -> Guess:
@@ -222,16 +223,15 @@ class Guesser:
             for meant in near:
                 cost = min(typo_cost(word, meant[: len(word) + more]) for more in (-1, 0, 1))
                 costs[meant] = min(cost, costs.get(meant, cost))
-        if self.spans.thorough and not (
-            real or as_typed.documents or min(costs.values(), default=1) < 1
-        ):
-            # The analyzer's synonyms, and documents that are newer than the vocabulary.
-            costs |= {
-                meant: typo_cost(word, meant) for meant in language.dictionary.neighbours(word)
-            }
+        if not (real or as_typed.documents or min(costs.values(), default=1) < 1):
+            for meant in language.dictionary.neighbours(word):
+                cost = typo_cost(word, meant)
+                # A close word may be the analyzer's synonym, or be newer than the vocabulary.
+                if meant != word and (known.documents(meant) or cost < _CLOSE):
+                    costs.setdefault(meant, cost)
         name = written.istitle() and not language.compound_links  # German nouns have capitals.
         for meant, cost in costs.items():
-            counts = as_typed, support(meant) if meant in near else _UNCOUNTED
+            counts = as_typed, support(meant) if known.documents(meant) else _UNCOUNTED
             yield Guess(
                 token.start, token.end, word, meant, Change.TYPO, *counts, cost, before, after, name
             )
