@@ -35,6 +35,7 @@ class SideRequests(msgspec.Struct, frozen=True):
             reply = await self.cluster.send(self.envelope.side_request(body))
         except ClusterUnreachable as error:
             raise GiveUp(Reason.CLUSTER_UNREACHABLE) from error
+        await self.budget.give_way()  # The replies to a batch's items can arrive all at once.
         if reply.status != 200:
             raise GiveUp(Reason.CLUSTER_BUSY if reply.status in BUSY else Reason.PROBE_REFUSED)
         if (result := parsed(reply, SideResult)) is None:

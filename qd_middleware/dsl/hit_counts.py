@@ -40,7 +40,8 @@ def _count(result: CallersResult) -> int | None:
 
 
 def _head(reply: Reply) -> bytes:
+    body = reply.stream.opening if reply.stream else reply.body
     if header(reply.headers, "content-encoding"):
         with suppress(zlib.error):
-            return zlib.decompressobj(zlib.MAX_WBITS + 32).decompress(reply.body, _HEAD_BYTES)
-    return reply.body[:_HEAD_BYTES]
+            return zlib.decompressobj(zlib.MAX_WBITS + 32).decompress(body, _HEAD_BYTES)
+    return body[:_HEAD_BYTES]
