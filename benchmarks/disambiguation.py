@@ -1,195 +1,238 @@
-"""Measure `disambiguation` over HTTP, on two collections merged into one index.
+"""Disambiguation over HTTP on AMBIENT, whose subtopics were judged by people.
 
-    python -m benchmarks.disambiguation COLLECTIONS --upstream URL --state DIR
-
-A polysemous word that both collections use stands for a word with two senses. With context, a
-query is that word and its one or two nearest neighbours in a topic, judged by the topic's qrels.
-Without, it is the word alone. DIR must hold the collections' vectors (`qd warm`), and
-`--ordinary` names collections that are indexed under their own names.
+`--labels` lists every choice. `--nist FILE` scores the text's own evidence against NIST's labels.
 """
 
-import argparse
+import asyncio
+import csv
 import json
-import uuid
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from typing import NamedTuple
 from urllib.parse import unquote
 
+import numpy as np
 import urllib3
+from sklearn.metrics import roc_auc_score
 
+from benchmarks.bench import TEN, ndcg, parser
 from benchmarks.serving import serving
+from qd_middleware.config.settings import IndexSettings, Settings
 from qd_middleware.config.upstream import UpstreamSettings
-from qd_middleware.datasets.collection import Collection, load_collection
-from qd_middleware.datasets.documents import Document
-from qd_middleware.evaluation.measures import Scorer
-from qd_middleware.evaluation.significance import paired_t_test
+from qd_middleware.datasets.collection import load_collection
 from qd_middleware.http.offline import client
 from qd_middleware.indexing.loading import index_documents
+from qd_middleware.indexing.warming import warm_index
+from qd_middleware.local.engine import local_engine
+from qd_middleware.predictors.ambiguity import text_log_odds
 from qd_middleware.reporting.table import Table, print_tables
-from qd_middleware.text import wordnet
 from qd_middleware.text.languages import ENGLISH
 
-# None of these pairs had a part in setting the strategy's constants.
-PAIRS = ("vaswani+nfcorpus", "cranfield+time", "cisi+med", "vaswani+scifact")
-FEWEST_DOCUMENTS = 10
+AMBIENT = "ambient"
+ALPHA = 0.5
+LARGE_SENSE, JUDGED_SENSE, CONTEXT_WORDS = 5, 3, 3
 # Quality is what is measured, so a busy machine must not turn a rescue into a fallback.
 CONFIG = '[index."*"]\ndeadline_ms = 10000\n'
-COMPARISONS = (("off", "disambiguation"), ("always", "always, with X-QD-Senses"))
+OTHERS = [name for name in IndexSettings().strategies if name != "disambiguation"]
+
+Senses = Mapping[str, set[str]]
+"""The documents of each subtopic."""
 
 
 class Found(NamedTuple):
     ids: list[str]
-    acted: bool
-    follow_ups: list[str]
+    route: str
+    choices: list[dict[str, str]]
+    ms: float
 
 
-class Client(NamedTuple):
-    url: str
-    index: str
-
-    def search(self, text: str, system: str, size: int = 10) -> Found:
-        mode, _, senses = system.partition(", ")
-        headers = {"X-QD-Mode": mode}
-        if senses or mode == "disambiguation":
-            headers["X-QD-Senses"] = "true"
-        body = {"query": {"match": {"text": text}}, "size": size, "_source": False}
-        target = f"{self.url}/{self.index}/_search"
-        reply = urllib3.request("POST", target, json=body, headers=headers, timeout=60)
-        choices = json.loads(unquote(reply.headers.get("X-QD-Senses", "[]")))
-        return Found(
-            [hit["_id"] for hit in reply.json()["hits"]["hits"]],
-            "disambiguation" in reply.headers.get("X-QD-Route", ""),
-            [choice["query"] for choice in choices],
-        )
-
-
-def with_context(pair: Sequence[Collection]) -> tuple[Collection, set[str]]:
-    """Two short queries for each topic that has a shared word, and those words."""
-    first, second = (
-        Counter(
-            s
-            for d in each.documents()
-            for s in set(map(ENGLISH.stem, ENGLISH.content_words(d.source()["text"])))
-        )
-        for each in pair
+def search(url: str, index: str, text: str, operator: str = "or", **headers: str) -> Found:
+    body = {"query": {"match": {"text": {"query": text, "operator": operator}}}}
+    headers = {f"X-QD-{name}": value for name, value in headers.items()}
+    started = time.perf_counter()
+    reply = urllib3.request(
+        "POST", f"{url}/{index}/_search", json=body, headers=headers, timeout=60
+    )
+    return Found(
+        [hit["_id"] for hit in reply.json()["hits"]["hits"]],
+        reply.headers.get("X-QD-Route", "pass"),
+        json.loads(unquote(reply.headers.get("X-QD-Senses", "[]"))),
+        1000 * (time.perf_counter() - started),
     )
 
-    def evenness(word: str) -> float:
-        fewer, more = sorted((first[ENGLISH.stem(word)], second[ENGLISH.stem(word)]))
-        is_noun = "n" in dict(wordnet.base_forms(word))
-        shared = fewer >= FEWEST_DOCUMENTS and is_noun and wordnet.senses(word) > 1
-        return fewer / more if shared else 0
 
-    topics, qrels, shared = {}, {}, set()
-    for collection in pair:
-        for topic, text in collection.topics.items():
-            words = list(dict.fromkeys(ENGLISH.content_words(text)))
-            word = max(words, key=evenness)
-            if not evenness(word) or len(words) < 2:
-                continue
-            shared.add(word)
-            nearest = sorted(words, key=lambda other: abs(words.index(other) - words.index(word)))
-            for length in range(2, min(3, len(words)) + 1):
-                id = f"{collection.name}/{topic}/{length}"
-                topics[id] = " ".join(sorted(nearest[:length], key=words.index))
-                grades = collection.qrels[topic]
-                qrels[id] = {f"{collection.name}/{each}": grades[each] for each in grades}
-    return Collection("+".join(each.name for each in pair), topics, qrels), shared
+def alpha_ndcg(ids: Sequence[str], senses: Senses) -> float:
+    """Clarke et al. (2008), at ten, against a greedy ideal."""
+
+    def gain(document: str, above: Sequence[str]) -> float:
+        own = (each for each in senses.values() if document in each)
+        return sum((1 - ALPHA) ** len(each.intersection(above)) for each in own)
+
+    def dcg(ranking: Sequence[str]) -> float:
+        return sum(gain(d, ranking[:n]) / np.log2(n + 2) for n, d in enumerate(ranking[:10]))
+
+    left, ideal = sorted(set().union(*senses.values())), list[str]()
+    while left and len(ideal) < 10:
+        ideal.append(max(left, key=lambda document: gain(document, ideal)))
+        left.remove(ideal[-1])
+    return dcg(ids) / dcg(ideal)
 
 
-@contextmanager
-def merged(upstream: str, pair: Sequence[Collection]) -> Iterator[str]:
-    settings, index = UpstreamSettings(urls=(upstream,)), f"qd-merged-{uuid.uuid4().hex[:8]}"
-    documents = (
-        Document(f"{each.name}/{document.id}", document.title, document.text)
-        for each in pair
-        for document in each.documents()
-    )
-    index_documents(settings, index, documents)
-    try:
-        yield index
-    finally:
-        with client(settings) as cluster:
-            cluster.indices.delete(index=index)
+def subtopic_recall(ids: Sequence[str], senses: Senses) -> float:
+    return fmean(not each.isdisjoint(ids[:10]) for each in senses.values())
 
 
-def compare(proxy: Client, queries: Collection) -> Iterator[tuple[str, ...]]:
-    scorer = Scorer(queries.qrels)
-    for systems in COMPARISONS:
-        found = [
-            {id: proxy.search(q, each) for id, q in queries.topics.items()} for each in systems
+class Ambient:
+    def __init__(self, folder: Path) -> None:
+        self.topics = load_collection(folder).topics
+        self.senses: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        with (folder / "qrels" / "subtopics.tsv").open() as file:
+            for topic, sense, document in list(csv.reader(file, delimiter="\t"))[1:]:
+                self.senses[topic][sense].add(document)
+        lines = (folder / "subtopics.jsonl").read_text().splitlines()
+        self.descriptions = {each["_id"]: each["text"] for each in map(json.loads, lines)}
+
+    def coverage(self, url: str, topics: Sequence[str], mode: str) -> Iterator[str]:
+        runs = {t: search(url, AMBIENT, self.topics[t], Mode=mode).ids for t in topics}
+        for measure in (alpha_ndcg, subtopic_recall):
+            yield f"{fmean(measure(ids, self.senses[t]) for t, ids in runs.items()):.3f}"
+
+    def reached(self, url: str, topics: Sequence[str], operator: str) -> str:
+        """The large senses that most of some choice's top five hits belong to."""
+        found = []
+        for topic in topics:
+            choices = search(url, AMBIENT, self.topics[topic], operator, Senses="true").choices
+            tops = [search(url, AMBIENT, each["query"], operator).ids[:5] for each in choices]
+            large = [each for each in self.senses[topic].values() if len(each) >= LARGE_SENSE]
+            found += [any(len(s & {*top}) > len(top) / 2 for top in tops) for s in large]
+        return f"{fmean(found):.0%} of {len(found)}"
+
+    def in_context(self, url: str, topics: Sequence[str]) -> str:
+        """The word and one of the first words of a sense's description, scored for that sense."""
+        totals, discounts = Counter[str](), 1 / np.log2(np.arange(10) + 2)
+        for topic in topics:
+            word, asked = self.topics[topic], {*ENGLISH.content_words(self.topics[topic])}
+            for sense, documents in self.senses[topic].items():
+                described = dict.fromkeys(ENGLISH.content_words(self.descriptions[sense]))
+                context = [w for w in described if w.isalpha() and w not in asked][:CONTEXT_WORDS]
+                for other in context if len(documents) >= JUDGED_SENSE else ():
+                    for mode in ("off", "auto"):
+                        ids = search(url, AMBIENT, f"{word} {other}", Mode=mode).ids
+                        gains = sum(
+                            d * (id in documents) for d, id in zip(discounts, ids, strict=False)
+                        )
+                        totals[mode] += gains / discounts[: len(documents)].sum()
+        return f"{totals['auto'] / totals['off'] - 1:+.1%}"
+
+
+def ambient_table(url: str, ambient: Ambient) -> Table:
+    every = sorted(ambient.topics, key=int)
+    halves = {"Tuned on": every[0::2], "Held out": every[1::2], "All": every}
+    rows = [
+        [
+            name,
+            *ambient.coverage(url, topics, "off"),
+            *ambient.coverage(url, topics, "auto"),
+            *(ambient.reached(url, topics, operator) for operator in ("or", "and")),
+            ambient.in_context(url, topics),
         ]
-        before, after = (
-            scorer.score({id: each.ids for id, each in run.items()})["nDCG@10"] for run in found
-        )
-        # The two queries made from one topic are not independent, so they are tested as one.
-        by_topic: dict[str, list[float]] = {}
-        for id in before:
-            by_topic.setdefault(id.rpartition("/")[0] or id, []).append(after[id] - before[id])
-        yield (
-            queries.name,
-            f"{systems[1]} against {systems[0]}",
-            str(len(before)),
-            f"{fmean(each.acted for each in found[1].values()):.0%}",
-            f"{fmean(before.values()):.4f}",
-            f"{fmean(after.values()):.4f}",
-            f"{sum(after.values()) / sum(before.values()) - 1:+.1%}",
-            f"{paired_t_test([fmean(each) for each in by_topic.values()]):.4f}",
-            f"{fmean(after[id] < before[id] - 0.1 for id in before):.1%}",
-        )
+        for name, topics in halves.items()
+    ]
+    header = ["Topics", "BM25 alpha-nDCG", "recall", "auto alpha-nDCG", "recall"]
+    return Table("AMBIENT", [*header, "Reached, or", "and", "With context"], rows)
 
 
-def without_context(proxy: Client, name: str, words: set[str]) -> tuple[str, ...]:
-    """Over the words for which each collection has a tenth or more of the first pass."""
+def time_table(url: str, plain_url: str, ambient: Ambient) -> Table:
+    """A new header makes each search a new decision, and a space a new reordering."""
+    times = defaultdict(list)
+    for spaces in range(1, 6):
+        for word in ambient.topics.values():
+            text = word + " " * spaces
+            asked = {
+                "relayed": search(url, AMBIENT, text, Mode="off"),
+                "A rescue that reads text": search(
+                    plain_url, AMBIENT, text, Mode="expansion,semantic"
+                ),
+                "Disambiguation": search(url, AMBIENT, text),
+                "With choices": search(url, AMBIENT, text, Senses="true"),
+            }
+            if "disambiguation" in asked["Disambiguation"].route:
+                for name, found in asked.items():
+                    times[name].append(found.ms - asked["relayed"].ms)
+    del times["relayed"]
+    return Table(
+        "Median time added", ["", "ms"], [[n, f"{median(t):.1f}"] for n, t in times.items()]
+    )
+
+
+def ordinary_table(url: str, plain_url: str, folder: Path, names: Sequence[str]) -> Table:
     rows = []
-    for word in sorted(words):
-        first_pass = proxy.search(word, "off", size=100).ids
-        sizes = _sources(first_pass)
-        if len(sizes) == 2 and min(sizes.values()) >= len(first_pass) / 10:
-            found = proxy.search(word, "disambiguation")
-            leads = [_sources(proxy.search(each, "off").ids) for each in found.follow_ups]
-            reached = {source for lead in leads for source in lead if lead[source] >= 7}
-            both_shown = (len(_sources(ids)) == 2 for ids in (first_pass[:5], found.ids[:5]))
-            rows.append((len(reached) == 2, *both_shown))
-    return (name, str(len(rows)), *(f"{fmean(column):.0%}" for column in zip(*rows, strict=True)))
+    for name in names:
+        collection = load_collection(folder / name)
+        topics = collection.topics
+        runs = [{t: search(u, name, text) for t, text in topics.items()} for u in (plain_url, url)]
+        off = {t: search(url, name, text, Mode="off") for t, text in topics.items()}
+        base, without, with_it = (
+            ndcg(collection, {t: found.ids for t, found in run.items()}).mean()
+            for run in (off, *runs)
+        )
+        long = [text for text in topics.values() if len(text.split()) >= 3]
+        offered = fmean([bool(search(url, name, text, Senses="true").choices) for text in long])
+        flagged = fmean("disambiguation" in found.route for found in runs[1].values())
+        rows.append(
+            [name, f"{flagged:.1%}", f"{100 * (with_it - without) / base:+.2f}", f"{offered:.1%}"]
+        )
+    header = ["Collection", "Disambiguated", "Points of gain", "Choices, 3+ words"]
+    return Table("Ordinary collections", header, rows)
 
 
-def _sources(ids: Sequence[str]) -> Counter[str]:
-    return Counter(id.partition("/")[0] for id in ids)
+def nist_table(path: Path) -> Table:
+    with path.open(encoding="utf-8") as file:
+        held_out = list(csv.DictReader(file, delimiter="\t"))[1::2]
+    scores = [text_log_odds(ENGLISH.content_words(row["query"])) for row in held_out]
+    auc = roc_auc_score([row["trec_type"] == "ambiguous" for row in held_out], scores)
+    return Table(
+        "NIST's Web topics, held-out half", ["Topics", "AUC"], [[str(len(held_out)), f"{auc:.2f}"]]
+    )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("collections", type=Path)
-    parser.add_argument("--upstream", required=True)
-    parser.add_argument("--state", required=True)
-    parser.add_argument("--pairs", nargs="*", default=PAIRS)
-    parser.add_argument("--ordinary", nargs="*", default=[])
-    options = parser.parse_args()
-    context, alone, ordinary = [], [], []
-    with serving(options.upstream, state=options.state, config=CONFIG) as proxy:
-        for names in options.pairs:
-            pair = [load_collection(options.collections / name) for name in names.split("+")]
-            queries, words = with_context(pair)
-            with merged(options.upstream, pair) as index:
-                context += compare(Client(proxy.url, index), queries)
-                alone.append(without_context(Client(proxy.url, index), names, words))
-        for name in options.ordinary:
-            ordinary += compare(
-                Client(proxy.url, name), load_collection(options.collections / name)
+    arguments = parser(__doc__)
+    arguments.add_argument("--ordinary", nargs="*", default=TEN, help="default: the ten")
+    arguments.add_argument("--labels", action="store_true")
+    arguments.add_argument("--nist", type=Path, metavar="FILE")
+    options = arguments.parse_args()
+    with ExitStack() as stack:
+        upstream = options.upstream or stack.enter_context(local_engine()).url
+        names = [AMBIENT, *options.ordinary]
+        settings = Settings(str(options.state), upstream=UpstreamSettings((upstream,))).naming(
+            *names
+        )
+        for name in names:
+            if not client(settings.upstream).indices.exists(index=name):
+                documents = load_collection(options.collections / name).documents()
+                index_documents(settings.upstream, name, documents)
+            asyncio.run(warm_index(settings, name))
+        ambient, plain = Ambient(options.collections / AMBIENT), f"{CONFIG}strategies = {OTHERS}\n"
+        with (
+            serving(upstream, state=options.state, config=CONFIG) as proxy,
+            serving(upstream, state=options.state, config=plain) as without,
+        ):
+            print_tables(
+                ambient_table(proxy.url, ambient), time_table(proxy.url, without.url, ambient)
             )
-    header = ("Index", "Systems", "Queries", "Acted", "Before", "After", "Change", "p", "Harmed")
-    offered = ("Index", "Words", "Both senses offered", "Both in the top 5, before", "After")
-    grids = (
-        Table("With context, nDCG@10", header, context, "p: paired t-test over topics.", labels=2),
-        Table("Without context", offered, alone, "Offered: 7 of a follow-up's top 10 are its own."),
-        Table("Ordinary collections, nDCG@10", header, ordinary, labels=2),
-    )
-    print_tables(*(grid for grid in grids if grid.rows))
+            print_tables(
+                ordinary_table(proxy.url, without.url, options.collections, options.ordinary)
+            )
+            for word in ambient.topics.values() if options.labels else ():
+                choices = search(proxy.url, AMBIENT, word, Senses="true").choices
+                print(f"{word}: {'; '.join(choice['label'] for choice in choices)}")
+    if options.nist:
+        print_tables(nist_table(options.nist))
 
 
 if __name__ == "__main__":

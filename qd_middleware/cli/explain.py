@@ -51,6 +51,7 @@ def _show(found: "Explanation") -> None:
 
     decision = found.decision
     facts = {
+        "ambiguity": None if decision.ambiguity is None else f"{decision.ambiguity:.2f}",
         "difficulty": None if decision.difficulty is None else f"{decision.difficulty:.2f}",
         "class": decision.label,
         "route": ", ".join(decision.route) or "pass",

@@ -33,6 +33,7 @@ class IndexSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         "reformulation",
         "expansion",
         "semantic",
+        "disambiguation",
     )
     """The strategies that the router may choose."""
     routes: dict[str, tuple[str, ...]] = {}

@@ -11,7 +11,7 @@ from qd_middleware.dsl.query_text import QueryText
 from qd_middleware.dsl.rewriting import Rewriter
 from qd_middleware.dsl.side_queries import SideQueries
 from qd_middleware.dsl.text_clauses import Part, TextClause, can_be_pinned, divide, nominal_weight
-from qd_middleware.dsl.tree import Node
+from qd_middleware.dsl.tree import Node, leaves
 from qd_middleware.http.messages import Request
 from qd_middleware.util.json_types import Json
 from qd_middleware.util.reasons import Reason
@@ -80,6 +80,11 @@ class TextSearch:
         """True if something besides the text takes part in the scores."""
         plain = isinstance(self._clauses, TextClause)
         return not plain or bool(self.envelope.body.get("indices_boost"))
+
+    @property
+    def on_other_fields(self) -> bool:
+        """True if the text is also matched against a field such as `title.raw` or `sku`."""
+        return any(f not in leaf.search_fields for leaf in leaves(self.tree) for f in leaf.fields)
 
     @cached_property
     def weight(self) -> float:

@@ -60,7 +60,7 @@ class Embedder:
                 default if own is None else own
                 for own, default in zip(chosen, declared, strict=True)
             )
-            self._scale = CosineScale.of(self._encoder, self._query_prefix, self._document_prefix)
+            self.scale = CosineScale.of(self._encoder, self._query_prefix, self._document_prefix)
             self.dimensions = len(self.document("test"))
         except Exception as error:  # Several libraries, each with errors of its own.
             cause = str(error).strip().partition("\n")[0]
@@ -97,7 +97,7 @@ class Embedder:
         return pack(self._encoder.encode([opening], tokens)[0])
 
     def query(self, text: str) -> Query:
-        return Query(*self._encoder.encode_query(self._query_prefix, text), self._scale)
+        return Query(*self._encoder.encode_query(self._query_prefix, text), self.scale)
 
     def _excerpts(self, text: str) -> list[str]:
         count = max(1, min(_EXCERPTS, len(text) // (self._tokens * _EXCERPT_SPACING)))

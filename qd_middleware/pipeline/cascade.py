@@ -15,6 +15,7 @@ from qd_middleware.dsl.hit_counts import hit_count
 from qd_middleware.http.messages import Reply, Request
 from qd_middleware.pipeline.execution import Verdict, execute, execute_batch
 from qd_middleware.pipeline.reading import Reader
+from qd_middleware.routing.ambiguity import predict_ambiguity
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.decision import Answer, Decision
 from qd_middleware.routing.decision_cache import DecisionCache, FirstPage
@@ -100,7 +101,7 @@ class Cascade:
                 if original:
                     case.loader.take(original)
                 if case.mode == "observe":
-                    return await predict(case)
+                    return await predict_ambiguity(await predict(case))
                 if follows is FirstPage.UNTOUCHED and await _reaches_this_page(case):
                     return replace(case, reason=Reason.FIRST_PAGE_FELL_BACK)
 
@@ -113,8 +114,11 @@ class Cascade:
 
                 if follows is FirstPage.UNORDERED:
                     return replace(case, reason=Reason.FIRST_PAGE_FELL_BACK)
-                if search.unranked or case.search.plan.similar or self.router.exits_early(case):
+                if search.unranked or case.search.plan.similar:
                     return replace(case, reason=search.unranked)
+                case = await self.router.screen(case)
+                if self.router.exits_early(case):
+                    return case
                 return await pin(await self._reorder(case, cache))
         except GiveUp as error:
             reason = error.reason

@@ -1,6 +1,6 @@
 """What a reordering must leave alone, whatever the scores say."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -62,6 +62,13 @@ class Guard:
         excluded = (holding | ~shortlist.matching) & (np.arange(len(known)) >= hits)
         never_rise &= ~excluded
         return cls(full & literal, bool(full[0]), never_fall | ~known, never_rise, hits, excluded)
+
+    def for_senses(self, boosts_exact: bool) -> Self:
+        """The cluster's first hits are of any sense, so only those that are the query stay put."""
+        leading = np.logical_and.accumulate(self.never_fall)
+        return replace(
+            self, keeps_top=False, never_fall=self.never_fall if boosts_exact else leading
+        )
 
     def order(self, ranking: Floats) -> Order:
         """The pool's places, best first."""

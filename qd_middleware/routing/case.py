@@ -37,6 +37,8 @@ class Case(msgspec.Struct, frozen=True):
     difficulty: float | None = None
     label: str | None = None
     predictors: Mapping[str, float] = {}
+    ambiguity: float | None = None
+    """None for a long query, and while the hits' vectors are unknown."""
     reason: Reason | None = None
 
     shortlist: Shortlist | None = None
@@ -53,6 +55,10 @@ class Case(msgspec.Struct, frozen=True):
     signals: Mapping[str, Signals] = {}
     """What the ranking model scored, by strategy. Training fits the weights to these."""
     pins: tuple[Pin, ...] = ()
+
+    @property
+    def ambiguous(self) -> bool:
+        return (self.ambiguity or 0) >= 1 / 2
 
     @property
     def search(self) -> TextSearch:
@@ -146,4 +152,5 @@ class Case(msgspec.Struct, frozen=True):
             self.notes,
             {name: value for name, value in self.predictors.items() if not math.isnan(value)},
             suggestion=self.suggestion,
+            ambiguity=self.ambiguity,
         )

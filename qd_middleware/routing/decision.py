@@ -48,6 +48,8 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
     """How many hits a widened search had before that, at least, if the pipeline saw it."""
     suggestion: str | None = None
     """A text that the user may have meant, and that was not searched for."""
+    ambiguity: float | None = None
+    """From 0 to 1: the chance that the query has several senses, where that was worked out."""
 
     @property
     def failed(self) -> bool:
@@ -66,6 +68,7 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
             "text": self.text,
             "difficulty": self.difficulty,
             "class": self.label,
+            "ambiguity": self.ambiguity,
             "route": self.route,
             "reason": self.reason,
             "query": self.query,

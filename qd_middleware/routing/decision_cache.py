@@ -52,6 +52,7 @@ class _Reordering(msgspec.Struct, array_like=True):
     difficulty: float | None
     label: str | None
     predictors: Mapping[str, float]
+    ambiguity: float | None
     reason: Reason | None
     route: tuple[str, ...]
     notes: dict[str, str]

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from qd_middleware.candidates.probe import Probe, pool_of
 from qd_middleware.candidates.shortlist import Shortlist, shortlist
@@ -142,6 +143,18 @@ class EvidenceLoader:
         words = content_codes(evidence.text, evidence.language)
         query = await self.query()
         return shortlist(hits, snapshot, query, words, with_neighbours) if query else None
+
+    async def pool_vectors(self) -> tuple[NDArray[np.float32], NDArray[np.bool_]] | None:
+        """The pool's vectors, and which of them are known. None unless nearly all are."""
+        if "pool vectors" not in self.memo:
+            if found := await self.shortlist_of(await self.pool(), with_neighbours=False):
+                self.memo["pool vectors"] = found.entries.vectors, found.known
+            else:
+                made = (await self.load(Need.POOL | Need.EMBEDDINGS)).embeddings
+                self.memo["pool vectors"] = (
+                    (made.documents, made.known) if made and made.warm else None
+                )
+        return self.memo["pool vectors"]  # type: ignore[no-any-return]
 
     async def query(self) -> Query | None:
         """The query's vector. None if there is no embedder for this index, or it has failed."""

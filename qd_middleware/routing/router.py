@@ -11,6 +11,7 @@ from qd_middleware.rerank.gain import prospects
 from qd_middleware.rerank.guard import Guard
 from qd_middleware.rerank.ordering import Order, pins, shortlist_pins
 from qd_middleware.rerank.signals import cosines
+from qd_middleware.routing.ambiguity import predict_ambiguity, screen_ambiguity
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.prediction import predict
 from qd_middleware.routing.proposal import Proposal
@@ -52,6 +53,10 @@ class Router:
         doubtful = plan.text and not plan.relaxation and case.search.query_text.conjunctive
         return case if doubtful and not await widened.matches() else widened
 
+    async def screen(self, case: Case) -> Case:
+        """Predict ambiguity before the early exit, since an ambiguous query's scores look good."""
+        return await screen_ambiguity(case) if self._disambiguates(case) else case
+
     def exits_early(self, case: Case) -> bool:
         """Whether the early prediction is so easy that the hits need not be read."""
         unmatched = case.predictors.get("first_words", 1) <= _UNMATCHED
@@ -61,7 +66,7 @@ class Router:
 
     async def choose_candidates(self, case: Case) -> Case:
         """Use the snapshot where it holds the hits, and send no probe unless one is needed."""
-        uses = [*map(_use, self._at(case.strategies, Stage.WORDS, Stage.MEANING, Stage.FINAL))]
+        uses = [*map(_use, self._active(case, Stage.WORDS, Stage.MEANING, Stage.FINAL))]
         if SnapshotUse.RANKS not in uses:
             return case
         shortlist = (await case.evidence(Need.SNAPSHOT)).shortlist
@@ -75,6 +80,8 @@ class Router:
         """Set the pool's new order, or leave the case unordered if that promises too little."""
         if not case.search.plan.widens:
             case = await predict(case, counting=False)
+        if self._disambiguates(case) and not case.loader.sources.snapshot:
+            case = await predict_ambiguity(case)
         if _may_pass(case) and case.label == "very_easy" and not case.shortlist:
             return case
         if obstacle := await self.obstacle(case):
@@ -110,7 +117,7 @@ class Router:
         return None if case.forced or await case.loader.readable() else Reason.UNREADABLE_TEXT
 
     async def _run(self, case: Case, *stages: Stage) -> Case:
-        for strategy in self._at(case.strategies, *stages):
+        for strategy in self._active(case, *stages):
             if case.shortlist and not case.forced and _use(strategy) is SnapshotUse.STANDS_ASIDE:
                 continue
             if strategy.stage > Stage.MATCHING:
@@ -119,6 +126,19 @@ class Router:
                 await _check(case, strategy, proposal)
                 case = case.accepting(strategy.name, proposal)
         return case
+
+    def _disambiguates(self, case: Case) -> bool:
+        return not case.forced and any(name in case.strategies for name in self._offering_senses)
+
+    def _active(self, case: Case, *stages: Stage) -> Iterator[Strategy]:
+        """An ambiguous query gets its senses in place of feedback, which pulls toward one."""
+        for strategy in self._at(case.strategies, *stages):
+            if strategy.name in self._offering_senses:
+                wanted = case.ambiguous or case.search.envelope.wants_senses
+            else:
+                wanted = not (case.ambiguous and getattr(strategy, "uses_feedback", False))
+            if wanted or case.forced:
+                yield strategy
 
     def _at(self, names: tuple[str, ...], *stages: Stage) -> Iterator[Strategy]:
         return (s for name, s in self.strategies.items() if name in names and s.stage in stages)
@@ -135,7 +155,8 @@ def _selective(case: Case) -> bool:
 def _may_pass(case: Case) -> bool:
     """A widened search never passes as easy, because its first pass failed the user."""
     search = case.search
-    return _selective(case) and not (search.plan.widens or search.envelope.wants_senses)
+    wants_senses = case.ambiguous or search.envelope.wants_senses
+    return _selective(case) and not (search.plan.widens or wants_senses)
 
 
 def _effort(case: Case) -> float:
@@ -152,7 +173,8 @@ def _early_exit_share(case: Case) -> float:
 async def guard_of(case: Case) -> Guard:
     if case.shortlist:
         return Guard.of_shortlist(case.loader.so_far, case.shortlist)
-    return Guard.of(await case.evidence(Need.POOL), await case.pool())
+    guard = Guard.of(await case.evidence(Need.POOL), await case.pool())
+    return guard.for_senses(case.search.on_other_fields) if case.ambiguous else guard
 
 
 def cosines_of(case: Case) -> Floats | None:

@@ -35,10 +35,11 @@ class SnapshotUse(enum.Enum):
 
 
 class Strategy(Protocol):
-    """Three members are optional.
+    """Four members are optional.
 
     At the first two stages, `prepare(case)` runs while the cluster has the caller's request.
-    `offers_senses = True` makes it run whenever a caller sends `X-QD-Senses`.
+    `offers_senses = True` makes it run only on an ambiguous query, or for `X-QD-Senses`.
+    `uses_feedback = True` keeps it from an ambiguous query.
     `with_snapshot` is a `SnapshotUse`, by default `NONE`.
     """
 

@@ -14,6 +14,7 @@ class Expansion:
 
     name = "expansion"
     stage = Stage.WORDS
+    uses_feedback = True
     with_snapshot = SnapshotUse.STANDS_ASIDE
 
     async def propose(self, case: Case) -> Proposal | None:

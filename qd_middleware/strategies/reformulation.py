@@ -17,6 +17,7 @@ class Reformulation:
 
     name = "reformulation"
     stage = Stage.WORDS
+    uses_feedback = True
     with_snapshot = SnapshotUse.STANDS_ASIDE
 
     async def propose(self, case: Case) -> Proposal | None:

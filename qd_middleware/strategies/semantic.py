@@ -11,6 +11,7 @@ from qd_middleware.routing.strategy import SnapshotUse, Stage
 class Semantic:
     name = "semantic"
     stage = Stage.MEANING
+    uses_feedback = True
     with_snapshot = SnapshotUse.RANKS
 
     async def propose(self, case: Case) -> Proposal | None:

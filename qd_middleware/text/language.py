@@ -36,6 +36,9 @@ class Dictionary(Protocol):
     def is_modifier(self, word: str) -> bool:
         """Whether it is most often an adjective or an adverb."""
 
+    def is_noun(self, word: str) -> bool:
+        """Whether it is most often a noun. An unknown word counts as a name."""
+
     def begins_a_word(self, letters: str) -> bool: ...
 
     def neighbours(self, typed: str) -> Collection[str]:

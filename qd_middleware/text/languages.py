@@ -60,6 +60,9 @@ class _EnglishDictionary:
     def is_modifier(self, word: str) -> bool:
         return wordnet.commonest_part_of_speech(word) in ("a", "r")
 
+    def is_noun(self, word: str) -> bool:
+        return not word.isdigit() and wordnet.commonest_part_of_speech(word) in ("n", None)
+
     def is_common(self, word: str) -> bool:
         # Typos often happen to spell one of WordNet's many names of places and people.
         return word in english_words.STOP_WORDS or (

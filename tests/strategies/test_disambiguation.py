@@ -56,10 +56,9 @@ def test_each_choice_leads_to_its_own_sense(search, mode):
     assert sorted(map(sorted, found)) == [["car"], ["cat"]]
 
 
-def test_labels_are_words_of_the_hits_and_never_stems(search):
-    labelled = {word for each in search("jaguar")[1] for word in each["label"].split()}
-    assert len(labelled) == 4
-    assert labelled <= {"wild", "rainforest", "cat", "luxury", "sports", "car", "engine"}
+def test_a_label_is_a_phrase_of_the_hits_around_the_query(search):
+    labels = [each["label"].lower() for each in search("jaguar")[1]]
+    assert sorted(labels) == ["jaguar luxury sports car", "jaguar wild rainforest cat"]
 
 
 def test_a_context_word_lifts_its_whole_sense(search):
