@@ -12,6 +12,7 @@ import platformdirs
 
 from qd_middleware.config.cache import CacheSettings
 from qd_middleware.config.embedder import EmbedderSettings
+from qd_middleware.config.escalation import EscalationSettings
 from qd_middleware.config.live import LiveSettings
 from qd_middleware.config.proxy import ProxySettings
 from qd_middleware.config.upstream import UpstreamSettings
@@ -34,6 +35,8 @@ class IndexSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         "expansion",
         "semantic",
         "disambiguation",
+        "rerank",
+        "escalation",
     )
     """The strategies that the router may choose."""
     routes: dict[str, tuple[str, ...]] = {}
@@ -58,6 +61,9 @@ class IndexSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Lines such as "stihl => steel", naming respellings that are never made."""
     protected_queries: tuple[str, ...] = ()
     """Texts that are never rescued, in any letter case."""
+    annotate: bool = False
+    """Add the `qd` object to each reply, as `X-QD-Annotate: true` does."""
+    escalation: EscalationSettings = EscalationSettings()
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -141,7 +147,9 @@ def _in_plain_words(problem: str) -> str:
     if not unknown:
         return f"{place}: {cause}." if place else f"{cause}."
     tables = {field.name: field.type for field in msgspec.structs.fields(Settings)}
-    table = (tables | {"index.NAME": IndexSettings}).get(place, Settings)
+    table = (
+        tables | {"index.NAME": IndexSettings, "index.NAME.escalation": EscalationSettings}
+    ).get(place, Settings)
     choices = table.__struct_fields__
     if close := difflib.get_close_matches(unknown[1], choices, n=1):
         hint = f'Did you mean "{close[0]}"?'

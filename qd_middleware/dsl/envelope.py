@@ -104,8 +104,7 @@ class Envelope:
 
     @cached_property
     def wants_senses(self) -> bool:
-        value = header(self.request.headers, "x-qd-senses") or ""
-        return value.strip().lower() in ("true", "1", "yes", "on")
+        return bool(switch(self.request.headers, "x-qd-senses"))
 
     @cached_property
     def post_filters(self) -> list[Json]:
@@ -206,6 +205,12 @@ class Envelope:
     @cached_property
     def _side_headers(self) -> Headers:
         return tuple([pair for pair in self.request.headers if not _OF_THE_MESSAGE.match(pair[0])])
+
+
+def switch(headers: Headers, name: str) -> bool | None:
+    """A header that turns something on or off. None if it is absent."""
+    value = header(headers, name)
+    return None if value is None else value.strip().lower() in ("true", "1", "yes", "on")
 
 
 def uncompressed(headers: Headers) -> Headers:

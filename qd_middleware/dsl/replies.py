@@ -14,7 +14,7 @@ T = TypeVar("T")
 Source = TypeVar("Source")
 
 BUSY = (429, 503)
-_LARGEST_REPLY = 16 << 20
+LARGEST_REPLY = 16 << 20
 
 
 class _Parts(msgspec.Struct):
@@ -86,7 +86,7 @@ def parsed(reply: Reply, shape: type[T]) -> T | None:
     if reply.status != 200:
         return None
     try:
-        return msgspec.json.decode(inflated(reply.headers, reply.body, _LARGEST_REPLY), type=shape)
+        return msgspec.json.decode(inflated(reply.headers, reply.body, LARGEST_REPLY), type=shape)
     except (Unreadable, ValueError, RecursionError):
         return None
 

@@ -31,7 +31,7 @@ class Rewriter:
             return self.widened(part, loosen)
         query = self.widened(part.node, loosen)
         if self.plan.pins:
-            query = _pinned(query, self.plan.pins, part.weight, floor)
+            query = pinned(query, self.plan.pins, part.weight, floor)
         if self.plan.relaxation and self.plan.relaxation.lift:
             full = anonymous(self.widened(part.node, loosen=False))
             lift = _worth(self.plan.relaxation.lift * part.weight, full)
@@ -113,12 +113,12 @@ def _with_whole_forms(leaf: Leaf, reading: Reading) -> Json:
     return {"bool": {"must": [query], "filter": filters}} if filters else query
 
 
-def _pinned(query: Json, pins: Sequence[Pin], weight: float, floor: float) -> Json:
+def pinned(query: Json, pins: Sequence[Pin], weight: float, floor: float) -> Json:
     """The same matches, with each pinned document's score zeroed and then set."""
     by_index: dict[str | None, list[Pin]] = {}
     for pin in pins:
         by_index.setdefault(pin.index, []).append(pin)
-    pinned: list[Json] = []
+    groups: list[Json] = []
     scores: list[Json] = []
     for index, group in by_index.items():
         ids = _ids([pin.id for pin in group])
@@ -128,9 +128,9 @@ def _pinned(query: Json, pins: Sequence[Pin], weight: float, floor: float) -> Js
             ids = {"bool": {"filter": [within, ids]}}
             some = {"bool": {"filter": [within], "should": each, "minimum_should_match": 1}}
             each = [some] if each else []
-        pinned.append(ids)
+        groups.append(ids)
         scores += each
-    negative = pinned[0] if len(pinned) == 1 else {"bool": {"should": pinned}}
+    negative = groups[0] if len(groups) == 1 else {"bool": {"should": groups}}
     zeroed = {"boosting": {"positive": query, "negative": negative, "negative_boost": 0}}
     return {"bool": {"must": [zeroed], "should": scores}}
 

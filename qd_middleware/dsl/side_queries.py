@@ -8,7 +8,7 @@ from propcache.api import cached_property
 
 from qd_middleware.dsl.field_groups import FieldGroup, Nesting, field_groups, nested_leaves, within
 from qd_middleware.dsl.leaves import Leaf
-from qd_middleware.dsl.rewriting import Rewriter
+from qd_middleware.dsl.rewriting import Rewriter, pinned
 from qd_middleware.dsl.text_clauses import Part, text_scored
 from qd_middleware.dsl.tree import Node, anonymous, leaves
 from qd_middleware.dsl.visibility import all_of, filters_of
@@ -47,6 +47,12 @@ class SideQueries:
         if not self.post_filters:
             return self.matches
         return {"bool": {"must": [self.matches], "filter": anonymous(self.post_filters)}}
+
+    @property
+    def ranked(self) -> Json:
+        """`probe`, with the plan's pins."""
+        pins = self.rewriter.plan.pins
+        return pinned(self.probe, pins, 1, 0) if pins else self.probe
 
     @cached_property
     def filters(self) -> list[Json]:

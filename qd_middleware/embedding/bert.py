@@ -17,7 +17,10 @@ _TINY = np.float32(1e-12)
 
 
 def to_onnx(config_file: Path, weights_file: Path) -> bytes:
-    """The graph takes the `input_ids` of one text, and gives a state for each token."""
+    """The graph takes the `input_ids` of one text, and gives a state for each token.
+
+    A cross-encoder's also takes `token_type_ids`, and gives one score.
+    """
     config = json.loads(config_file.read_bytes())
     kind = config.get("model_type"), config.get("hidden_act")
     if kind != ("bert", "gelu") or config.get("position_embedding_type", "absolute") != "absolute":
@@ -30,7 +33,7 @@ def to_onnx(config_file: Path, weights_file: Path) -> bytes:
     states = graph.embeddings()
     for number in range(config["num_hidden_layers"]):
         states = graph.layer(f"encoder.layer.{number}", states, config["num_attention_heads"])
-    return graph.serialized(states)
+    return graph.serialized(graph.score(states) if graph.scores_pairs else states)
 
 
 class _Graph:
@@ -39,6 +42,7 @@ class _Graph:
     def __init__(self, weights: dict[str, NDArray[np.floating]], epsilon: float) -> None:
         self._weights = weights
         self._epsilon = epsilon
+        self.scores_pairs = "classifier.weight" in weights
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
 
@@ -52,7 +56,12 @@ class _Graph:
             self._node("Gather", self._constant(scales), "input_ids"),
         )
         positions = self._weight("embeddings.position_embeddings.weight")
-        positions += self._weight("embeddings.token_type_embeddings.weight")[0]
+        types = self._weight("embeddings.token_type_embeddings.weight")
+        if self.scores_pairs:
+            typed = self._node("Gather", self._constant(types), "token_type_ids")
+            words = self._node("Add", words, typed)
+        else:
+            positions += types[0]
         length = self._node("Shape", "input_ids", start=1)
         used = self._node("Slice", self._constant(positions), self._constant(np.array([0])), length)
         return self._norm("embeddings.LayerNorm", words, used)
@@ -69,8 +78,13 @@ class _Graph:
         narrowed = self._dense(f"{name}.output.dense", self._node("Gelu", widened, domain=_RUNTIME))
         return self._norm(f"{name}.output.LayerNorm", narrowed, states)
 
+    def score(self, states: str) -> str:
+        first = self._node("Gather", states, self._constant(np.array(0)), axis=1)
+        return self._dense("classifier", self._node("Tanh", self._dense("pooler.dense", first)))
+
     def serialized(self, output: str) -> bytes:
-        inputs = [helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "tokens"])]
+        names = ["input_ids", "token_type_ids"] if self.scores_pairs else ["input_ids"]
+        inputs = [helper.make_tensor_value_info(n, TensorProto.INT64, [1, "tokens"]) for n in names]
         outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)]
         graph = helper.make_graph(self._nodes, "bert", inputs, outputs, self._constants)
         opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid(_RUNTIME, 1)]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Protocol
+from typing import Any, Protocol
 
 import msgspec
 import numpy as np
@@ -46,25 +46,26 @@ def unit(vectors: Vector) -> Vector:
     return np.asarray(vectors / (lengths[..., None] + np.float32(1e-12)))
 
 
-class OnnxEncoder:
-    """Runs the model on one core."""
+def open_session(files: ModelFiles) -> tuple[Any, Any]:
+    """A model's tokenizer, and a session that runs it on one core."""
+    import onnxruntime
+    from tokenizers import Tokenizer
 
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    tokenizer = Tokenizer.from_file(files.tokenizer)
+    tokenizer.padding = tokenizer.truncation = None
+    session = onnxruntime.InferenceSession(files.onnx, options, providers=["CPUExecutionProvider"])
+    return tokenizer.compile(), session
+
+
+class OnnxEncoder:
     concurrency = 1
 
     def __init__(self, files: ModelFiles) -> None:
-        import onnxruntime
-        from tokenizers import Tokenizer
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
-        tokenizer = Tokenizer.from_file(files.tokenizer)
-        tokenizer.padding = tokenizer.truncation = None
         self._files = files
-        self._tokenizer = tokenizer.compile()
-        self._session = onnxruntime.InferenceSession(
-            files.onnx, options, providers=["CPUExecutionProvider"]
-        )
+        self._tokenizer, self._session = open_session(files)
         self._inputs = [each.name for each in self._session.get_inputs()]
 
     def encode(self, texts: Sequence[str], tokens: int) -> list[Vector]:

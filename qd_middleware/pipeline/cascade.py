@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,14 +12,18 @@ from msgspec.structs import replace
 from qd_middleware.cluster.connection import Cluster
 from qd_middleware.dsl import msearch
 from qd_middleware.dsl.abstention import Abstention
+from qd_middleware.dsl.annotating import showing_every_item
+from qd_middleware.dsl.envelope import switch
 from qd_middleware.dsl.hit_counts import hit_count
 from qd_middleware.http.messages import Reply, Request
+from qd_middleware.pipeline.annotation import annotate, annotate_batch
 from qd_middleware.pipeline.execution import Verdict, execute, execute_batch
 from qd_middleware.pipeline.reading import Reader
 from qd_middleware.routing.ambiguity import predict_ambiguity
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.decision import Answer, Decision
 from qd_middleware.routing.decision_cache import DecisionCache, FirstPage
+from qd_middleware.routing.escalation import escalate
 from qd_middleware.routing.pinning import pin
 from qd_middleware.routing.prediction import predict, predict_early
 from qd_middleware.routing.router import Router
@@ -38,16 +43,29 @@ class Cascade:
 
     async def answer(self, request: Request, mode: str | None) -> Answer:
         if (items := msearch.split(request)) is None:
-            return await execute(
-                self.cluster, request, await self.judge(request, mode, may_send=True)
-            )
+            verdict = await self.judge(request, mode, may_send=True)
+            answer = await execute(self.cluster, request, verdict)
+            if self.reader.annotates(request, verdict.decision.index):
+                answer = await annotate(answer, verdict.case)
+        else:
+            answer = await self._answer_batch(request, items, mode)
+        wants_senses = switch(request.headers, "x-qd-senses")
+        return replace(answer, offers_senses=True) if wants_senses else answer
 
+    async def _answer_batch(
+        self, request: Request, items: Sequence[Request | Abstention], mode: str | None
+    ) -> Answer:
         async def judge_in_turn(item: Request | Abstention) -> Verdict:
             await self.cluster.admission.give_way()
             return await self.judge(item, mode)
 
         verdicts = await asyncio.gather(*map(judge_in_turn, items))
-        return await execute_batch(self.cluster, request, verdicts)
+        wanted = [self.reader.annotates(request, each.decision.index) for each in verdicts]
+        if not any(wanted):
+            return await execute_batch(self.cluster, request, verdicts)
+        answer = await execute_batch(self.cluster, sent := showing_every_item(request), verdicts)
+        cases = [verdict.case for verdict in verdicts]
+        return await annotate_batch(answer, cases, wanted, strip_status=sent is not request)
 
     async def judge(
         self,
@@ -64,7 +82,7 @@ class Cascade:
         search, cache = case.search, self.reader.cache_for(case)
         if decision := await cache.recall():
             self.reader.keep(search)
-            return Verdict(replace(decision, added_ms=_ms_since(started)), search, cache)
+            return Verdict(replace(decision, added_ms=_ms_since(started)), search, cache, case=case)
 
         original_ms = 0.0
         if may_send and self._original_goes_first(case):
@@ -74,7 +92,8 @@ class Cascade:
         else:
             first_page = await cache.first_page()
 
-        decision = (await self._rescue(case, original, original_ms, cache, first_page)).decision()
+        rescued = await self._rescue(case, original, original_ms, cache, first_page)
+        decision = (await escalate(rescued, self.router, cache, first_page)).decision()
         if decision.plan.widens:
             hits = hit_count(original) if original else case.loader.hits_seen
             decision = replace(decision, hits_as_typed=hits)
@@ -83,7 +102,7 @@ class Cascade:
         again = original is not None and bool(decision.route)
         added_ms = _ms_since(started) - (0 if again else original_ms)
         decision = replace(decision, searches=1 + case.budget.searches + again, added_ms=added_ms)
-        return Verdict(decision, search, cache, original)
+        return Verdict(decision, search, cache, original, case)
 
     async def _rescue(
         self,

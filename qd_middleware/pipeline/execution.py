@@ -19,6 +19,7 @@ from qd_middleware.dsl.replies import (
 from qd_middleware.dsl.search import TextSearch
 from qd_middleware.http.holding import hold_only_small_replies
 from qd_middleware.http.messages import Reply, Request
+from qd_middleware.routing.case import Case
 from qd_middleware.routing.decision import Answer, Decision
 from qd_middleware.routing.decision_cache import DecisionCache
 from qd_middleware.util.errors import ClusterUnreachable
@@ -33,6 +34,7 @@ class Verdict(msgspec.Struct, frozen=True):
     cache: DecisionCache | None = None
     original: Reply | None = None
     """The reply to the original request, if it has been sent."""
+    case: Case | None = None
 
     @property
     def rewritten(self) -> TextSearch | None:

@@ -53,6 +53,7 @@ _WHY_PASSED = {
         no_text_in_source unreadable_text documents_too_large""",
     "the rescue ran out of time": "deadline request_budget",
     "the proxy or the cluster was too busy": "overloaded cluster_busy",
+    "the reranker or the second query failed": "escalation_failed",
     "its first page was not rescued, and the pages must agree": "first_page_fell_back",
 }
 _PHRASE_OF = {name: phrase for phrase, names in _WHY_PASSED.items() for name in names.split()}

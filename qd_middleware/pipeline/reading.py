@@ -15,7 +15,7 @@ from qd_middleware.cluster.side_requests import SideRequests
 from qd_middleware.config.settings import IndexSettings, Settings
 from qd_middleware.difficulty.profile import Profiles
 from qd_middleware.dsl.abstention import Abstention, Unreadable
-from qd_middleware.dsl.envelope import open_envelope
+from qd_middleware.dsl.envelope import open_envelope, switch
 from qd_middleware.dsl.reader import find_text, needs_a_sample
 from qd_middleware.dsl.search import TextSearch
 from qd_middleware.dsl.search_fields import BY_NAME, SearchFields
@@ -54,6 +54,7 @@ class Reader:
     def __post_init__(self) -> None:
         settings = self.settings
         self._layouts = Layouts()
+        self._annotating = {entry for entry, index in settings.index.items() if index.annotate}
         self._watchers: dict[Path, Watcher] = {}
         self._searches: TTLCache[Request, TextSearch] = TTLCache(_SEARCHES_KEPT, _SEARCH_SECONDS)
         self._trace_headers = frozenset(map(str.lower, settings.cache.trace_headers))
@@ -122,6 +123,12 @@ class Reader:
             identity = vectors.embedder.identity
             self._watchers[folder] = Watcher(folder, identity, profile.language.name)
         return self._watchers[folder].latest(wait)
+
+    def annotates(self, request: Request, index: str | None) -> bool:
+        """The caller's header decides, and without one the index's setting."""
+        if (asked := switch(request.headers, "x-qd-annotate")) is not None or not self._annotating:
+            return bool(asked)
+        return self.settings.entry_for(index or "") in self._annotating
 
     def knows(self, mode: str) -> bool:
         return mode in MODES or self.plugins.strategies.keys() >= set(mode.split(","))

@@ -10,7 +10,7 @@ from qd_middleware.config.upstream import UpstreamSettings
 from qd_middleware.replay.sender import SendOptions
 
 # Without these two, a new release would not find the replays that an older one left unfinished.
-_ADDED = {"plugin", "trace_headers", "search_fields", "language"}
+_ADDED = {"plugin", "trace_headers", "search_fields", "language", "annotate", "escalation"}
 _ADDED |= {"synonyms", "forbidden_replacements", "revision", "endpoint"}
 """Newer settings, which are left out while they have their defaults."""
 _ADDED_UPSTREAM = {"cert_file", "key_file", "max_connections", "queue_seconds"}

@@ -28,7 +28,7 @@ def pins(pool: Pool, order: Order) -> tuple[Pin, ...]:
     placed, rest = order[:PLACED], order[PLACED:]
     if not _changes_the_top(order) or pool.scores[0] <= 0:
         return ()
-    targets = _without_ties(pool.scores[: len(placed)].tolist())
+    targets = without_ties(pool.scores[: len(placed)].tolist())
     vacated = pool.scores[np.sort(placed[placed >= PLACED])].tolist()
     places = [*placed.tolist(), *rest[rest < PLACED].tolist()]
     documents = [pool.documents[place] for place in places]
@@ -55,11 +55,11 @@ def shortlist_pins(pool: Pool, hits: int, order: Order, ranking: Floats) -> tupl
     targets = (low + span / (1 + np.exp(ranking[:hits].mean() - merits[kept]))).tolist()
     return tuple(
         Pin(pool.documents[place].index, pool.documents[place].id, score)
-        for place, score in zip(order[kept].tolist(), _without_ties(targets), strict=True)
+        for place, score in zip(order[kept].tolist(), without_ties(targets), strict=True)
     )
 
 
-def _without_ties(scores: list[float]) -> list[float]:
+def without_ties(scores: list[float]) -> list[float]:
     """Ties would fall to the engine's own order, so each score is lifted clear of the next."""
     lifted = [scores[-1]]
     for score in reversed(scores):

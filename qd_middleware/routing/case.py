@@ -21,6 +21,7 @@ from qd_middleware.routing.decision import Decision, Sense
 from qd_middleware.routing.evidence_loader import EvidenceLoader
 from qd_middleware.routing.proposal import Proposal
 from qd_middleware.text.language import Language
+from qd_middleware.util.json_types import Json
 from qd_middleware.util.reasons import Reason
 
 
@@ -39,6 +40,7 @@ class Case(msgspec.Struct, frozen=True):
     predictors: Mapping[str, float] = {}
     ambiguity: float | None = None
     """None for a long query, and while the hits' vectors are unknown."""
+    confidence: float | None = None
     reason: Reason | None = None
 
     shortlist: Shortlist | None = None
@@ -55,6 +57,8 @@ class Case(msgspec.Struct, frozen=True):
     signals: Mapping[str, Signals] = {}
     """What the ranking model scored, by strategy. Training fits the weights to these."""
     pins: tuple[Pin, ...] = ()
+    results: Pool | None = None
+    """The top hits after the rescue. During escalation, they are the pool."""
 
     @property
     def ambiguous(self) -> bool:
@@ -98,6 +102,8 @@ class Case(msgspec.Struct, frozen=True):
     @property
     def ranking(self) -> Floats:
         """The pool's scores as the strategies so far left them. Await `pool` first."""
+        if self.results:
+            return self.results.scores
         if self.scores is not None:
             return self.scores
         if self.shortlist and self.shortlist.neighbours:
@@ -108,7 +114,17 @@ class Case(msgspec.Struct, frozen=True):
         return await self.loader.matches()
 
     async def pool(self) -> Pool:
+        if self.results:
+            return self.results
         return self.shortlist.pool if self.shortlist else await self.loader.pool()
+
+    async def allowed(self) -> Json:
+        """A filter for what a second query may find: the search's own hits, if it has any.
+
+        With none, it may find anything, so that a facet returns what it counted. The caller's
+        filters then choose among those documents.
+        """
+        return self.search.queries.probe if await self.matches() else {"match_all": {}}
 
     async def evidence(self, needs: Need) -> Evidence:
         return await self.loader.load(needs)
@@ -153,4 +169,5 @@ class Case(msgspec.Struct, frozen=True):
             {name: value for name, value in self.predictors.items() if not math.isnan(value)},
             suggestion=self.suggestion,
             ambiguity=self.ambiguity,
+            confidence=self.confidence,
         )

@@ -7,6 +7,7 @@ import msgspec
 
 from qd_middleware.dsl.plan import UNCHANGED, Plan
 from qd_middleware.http.messages import Headers, Reply
+from qd_middleware.text.words import words
 from qd_middleware.util.reasons import FAILURES, Reason
 
 
@@ -50,6 +51,8 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
     """A text that the user may have meant, and that was not searched for."""
     ambiguity: float | None = None
     """From 0 to 1: the chance that the query has several senses, where that was worked out."""
+    confidence: float | None = None
+    """From 0 to 1: the chance that the hits answer the query, where that was worked out."""
 
     @property
     def failed(self) -> bool:
@@ -62,6 +65,31 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
             return self.plan.shown
         return self.plan.text or (self.text if self.plan.relaxation else None)
 
+    @property
+    def dropped(self) -> list[str]:
+        """The typed words that loosening did without."""
+        typed, corrected = words(self.text or ""), words(self.plan.text or self.text or "")
+        if not self.plan.relaxation:
+            return []
+        required = words(self.query or "")
+        if len(typed) == len(corrected):
+            return [a for a, b in zip(typed, corrected, strict=True) if not {a, b} & {*required}]
+        return [word for word in typed if word in corrected and word not in required]
+
+    def annotation(self) -> dict[str, object]:
+        """The `qd` object of a reply."""
+        return {
+            "difficulty": self.difficulty and round(self.difficulty, 4),
+            "class": self.label,
+            "confidence": self.confidence and round(self.confidence, 4),
+            "route": self.route,
+            "reason": self.reason,
+            "query": self.query,
+            "dropped": self.dropped,
+            "suggestion": self.suggestion,
+            "senses": self.senses,
+        }
+
     def summary(self) -> dict[str, object]:
         """For JSON output, under the names that the reply headers use."""
         return {
@@ -69,6 +97,7 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
             "difficulty": self.difficulty,
             "class": self.label,
             "ambiguity": self.ambiguity,
+            "confidence": self.confidence,
             "route": self.route,
             "reason": self.reason,
             "query": self.query,
@@ -81,6 +110,8 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
         values = {"X-QD-Route": ",".join(self.route) or "pass"}
         if self.difficulty is not None:
             values["X-QD-Difficulty"] = f"{self.difficulty:.4f}"
+        if self.confidence is not None:
+            values["X-QD-Confidence"] = f"{self.confidence:.4f}"
         if self.label:
             values["X-QD-Class"] = self.label
         if self.reason:
@@ -94,9 +125,11 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class Answer(msgspec.Struct, frozen=True):
     reply: Reply
-    """The cluster's reply, untouched."""
+    """The cluster's reply, with the `qd` object if that was asked for."""
     decisions: Sequence[Decision]
     """One for a search, one for each item of an `_msearch`; none if nothing was inspected."""
+    offers_senses: bool = False
+    """The caller asked for `X-QD-Senses`. It is too long a header to send unasked."""
 
     def headers(self) -> Headers:
         """What the proxy adds to the reply. An `_msearch` has a value per item, split by ";"."""
@@ -106,6 +139,8 @@ class Answer(msgspec.Struct, frozen=True):
             items = [decision.headers() for decision in self.decisions]
             names = dict.fromkeys(name for item in items for name in item)
             joined = {name: ";".join(item.get(name, "") for item in items) for name in names}
+        if not self.offers_senses:
+            joined.pop("X-QD-Senses", None)
         # Clients and load balancers refuse a reply whose headers pass 8 KB or so.
         return tuple([field for field in joined.items() if len(field[1]) <= _LONGEST_HEADER])
 

@@ -39,6 +39,8 @@ class FirstPage(enum.Enum):
     """It was widened, and then its reordering failed."""
     UNTOUCHED = 3
     """Its rescue failed altogether."""
+    UNESCALATED = 4
+    """It was rescued, and then its escalation failed."""
 
 
 class _Entry(msgspec.Struct, array_like=True):
@@ -101,7 +103,7 @@ class DecisionCache:
             await keep(self._key, _encode(_Entry(time.time(), decision)), seconds, replace=True)
             await keep(self._page_key, _encode(FirstPage.DECIDED), seconds, replace=True)
         elif decision.failed and not self._search.envelope.later_page:
-            fate = _encode(FirstPage.UNORDERED if decision.plan.widens else FirstPage.UNTOUCHED)
+            fate = _encode(_fate_of(decision))
             await keep(self._own_page_key, fate, seconds, replace=True)
             await keep(self._page_key, fate, seconds)
 
@@ -113,7 +115,7 @@ class DecisionCache:
         return digest(
             [self._salt, self._model_since, caller, search.envelope.wants_senses, search.boosted],
             [[leaf.raw for leaf in leaves(search.tree)], search.plan, case.strategies, case.notes],
-            [xxhash.xxh3_128_digest(content), pool.scores.tobytes()],
+            [xxhash.xxh3_128_digest(content), pool.scores.tobytes(), case.results is None],
         )
 
     async def recall_reordering(self, key: bytes, case: Case) -> Case | None:
@@ -136,6 +138,12 @@ class DecisionCache:
 
     def _digest(self, kind: bytes, caller: bytes) -> bytes:
         return xxhash.xxh3_128_digest(self._search.key + caller + kind + self._salt)
+
+
+def _fate_of(failed: Decision) -> FirstPage:
+    if failed.reason is Reason.ESCALATION_FAILED:
+        return FirstPage.UNESCALATED
+    return FirstPage.UNORDERED if failed.plan.widens else FirstPage.UNTOUCHED
 
 
 def _reordered(case: Case, value: bytes | None) -> Case | None:

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -155,6 +155,13 @@ class EvidenceLoader:
                     (made.documents, made.known) if made and made.warm else None
                 )
         return self.memo["pool vectors"]  # type: ignore[no-any-return]
+
+    async def embeddings_of(self, texts: Sequence[str]) -> Embeddings | None:
+        """The vectors of any texts, if the embedder can read them."""
+        vectors = self.sources.vectors
+        language = self.so_far.language if vectors and vectors.embedder.english_only else None
+        query = await self.query() if readable(self.so_far.text, texts, language) else None
+        return await self._embeddings(query, list(texts)) if query else None
 
     async def query(self) -> Query | None:
         """The query's vector. None if there is no embedder for this index, or it has failed."""

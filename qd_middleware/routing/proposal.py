@@ -6,6 +6,7 @@ from qd_middleware.dsl.plan import Pin, Reading, Relaxation
 from qd_middleware.predictors.evidence import Floats
 from qd_middleware.rerank.signals import Signals
 from qd_middleware.routing.decision import Sense
+from qd_middleware.util.json_types import Json
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Proposal:
     """What `X-QD-Query` says, if that is not `text`."""
     similar: tuple[Pin, ...] = ()
     """Documents that are to match the text, though they lack its words."""
+    second_query: Json | None = None
+    """At the stage `ESCALATION`, a search body whose hits are blended in."""
     signals: Signals | None = None
     """Given when `ranking` is the ranking model's score of these. Such a score replaces the
     model's earlier one, and what other strategies changed is kept on top of it."""

@@ -127,6 +127,10 @@ class Router:
                 case = case.accepting(strategy.name, proposal)
         return case
 
+    def escalations(self, case: Case) -> list[Strategy]:
+        named = self._at(case.strategies, Stage.ESCALATION)
+        return [each for each in named if getattr(each, "is_set_up", lambda _: True)(case)]
+
     def _disambiguates(self, case: Case) -> bool:
         return not case.forced and any(name in case.strategies for name in self._offering_senses)
 

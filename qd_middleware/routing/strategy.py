@@ -21,7 +21,9 @@ class Stage(enum.IntEnum):
     MEANING = 4
     """Reorders the pool by embeddings."""
     FINAL = 5
-    """Has the last word on the order."""
+    """Has the last word on the order of the pool."""
+    ESCALATION = 6
+    """Gives a second opinion on the least confident searches, under a deadline of its own."""
 
 
 class SnapshotUse(enum.Enum):
@@ -35,10 +37,11 @@ class SnapshotUse(enum.Enum):
 
 
 class Strategy(Protocol):
-    """Four members are optional.
+    """Some members are optional.
 
     At the first two stages, `prepare(case)` runs while the cluster has the caller's request.
     `offers_senses = True` makes it run only on an ambiguous query, or for `X-QD-Senses`.
+    `is_set_up(case)` says whether the index's settings turn it on.
     `uses_feedback = True` keeps it from an ambiguous query.
     `with_snapshot` is a `SnapshotUse`, by default `NONE`.
     """

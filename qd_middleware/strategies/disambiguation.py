@@ -45,9 +45,7 @@ class Disambiguation:
         senses = [sense for sense in every if len(sense) >= SMALLEST_SENSE]
         if len(senses) < 2:
             return None
-        choices = (
-            await _choices(case, senses, len(places)) if case.search.envelope.wants_senses else ()
-        )
+        choices = await _choices(case, senses, len(places))
         note = f"The top hits fall into {len(senses)} senses"
         if not (case.ambiguous or case.forced):
             return Proposal(f"{note}, offered as choices.", senses=choices) if choices else None

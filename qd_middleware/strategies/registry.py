@@ -13,10 +13,12 @@ from qd_middleware.predictors.catalogue import PREDICTORS, Catalogue
 from qd_middleware.predictors.evidence import Need, Predictor
 from qd_middleware.routing.strategy import MODES, Stage, Strategy
 from qd_middleware.strategies.disambiguation import Disambiguation
+from qd_middleware.strategies.escalation import Escalation
 from qd_middleware.strategies.expansion import Expansion
 from qd_middleware.strategies.meaning import Meaning
 from qd_middleware.strategies.reformulation import Reformulation
 from qd_middleware.strategies.relaxation import Relaxing
+from qd_middleware.strategies.rerank import Rerank
 from qd_middleware.strategies.semantic import Semantic
 from qd_middleware.strategies.spelling import Spelling
 from qd_middleware.util.errors import QdError
@@ -30,7 +32,15 @@ _BUILT_IN: tuple[Strategy, ...] = (
     Semantic(),
     Disambiguation(),
 )
-_RESERVED = {*MODES, "pass", "router", *PREDICTORS, *(each.name for each in _BUILT_IN)}
+_ESCALATIONS: tuple[Any, ...] = (Rerank, Escalation)
+"""They hold models and connections, so each pipeline opens its own."""
+_RESERVED = {
+    *MODES,
+    "pass",
+    "router",
+    *PREDICTORS,
+    *(each.name for each in (*_BUILT_IN, *_ESCALATIONS)),
+}
 _registered: dict[str, Any] = {}
 
 
@@ -63,7 +73,12 @@ async def open_plugins(settings: Settings) -> AsyncIterator[Plugins]:
         raise QdError(f"[plugin.{unknown[0]}]: no class in `plugins` has that name.")
     async with AsyncExitStack() as stack:
         made = [_made(each, settings.plugin.get(name, {}), stack) for name, each in given.items()]
-        strategies = sorted([*_BUILT_IN, *filter(_is_strategy, made)], key=lambda each: each.stage)
+        escalations = [_made(each, {}, stack) for each in _ESCALATIONS]
+        for each in escalations:
+            await each.open(settings)
+        strategies = sorted(
+            [*_BUILT_IN, *escalations, *filter(_is_strategy, made)], key=lambda each: each.stage
+        )
         predictors = [Predictor(p.name, p.needs, p) for p in made if not _is_strategy(p)]
         plugins = Plugins(
             {each.name: each for each in strategies}, Catalogue([*PREDICTORS.values(), *predictors])

@@ -31,6 +31,9 @@ class _ListedDictionary:
     def is_common(self, word: str) -> bool:
         return self.zipf(word) >= _COMMON_ZIPF
 
+    def is_noun(self, word: str) -> bool:
+        return not word.isdigit()
+
     def is_modifier(self, word: str) -> bool:
         return False
 

@@ -60,6 +60,7 @@ class Reason(StrEnum):
     RESCUE_REFUSED = auto()
     BAD_PROPOSAL = auto()
     ERROR = auto()
+    ESCALATION_FAILED = auto()
     FIRST_PAGE_FELL_BACK = auto()
     STARTING = auto()
 

@@ -26,6 +26,9 @@ async function main(node, index) {
   // With no body, the client sends a list of media types in Accept.
   const byUrl = await client.search({ index, q: "solarr" });
   if (byUrl.hits.total.value !== 25) throw new Error("The search in the URL was not rescued.");
+  const annotate = { headers: { "X-QD-Annotate": "true" } };
+  const { qd } = await client.search({ index, query: { match: { text: "solarr" } } }, annotate);
+  if (qd.query !== "solar") throw new Error("The reply was not annotated.");
   console.log(JSON.stringify(seen));
   await client.close();
 }
