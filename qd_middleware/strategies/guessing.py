@@ -41,7 +41,7 @@ class KnownWords(Protocol):
 
     def near(self, word: str) -> Iterable[str]: ...
 
-    def begins_a_word(self, letters: str) -> bool: ...
+    def completions(self, letters: str) -> list[str]: ...
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ class Guesser:
         if not is_spelt(word) or len(word) < _SHORTEST:
             return
         if token == self.spans.unfinished:
-            if not (known.begins_a_word(word) or dictionary.begins_a_word(word)):
+            if not (known.completions(word) or dictionary.begins_a_word(word)):
                 yield from self._typos(token, before, None) if len(word) > _SHORTEST else ()
             return
         forms = self._same_key(word)
@@ -220,9 +220,11 @@ class Guesser:
         near = [each for each in known.near(word) if language.stem(each) != language.stem(word)]
         costs = {meant: typo_cost(word, meant) for meant in resembling(word, near, most=30)}
         if token == self.spans.unfinished and len(word) >= _SHORTEST_PREFIX:
-            for meant in near:
-                cost = min(typo_cost(word, meant[: len(word) + more]) for more in (-1, 0, 1))
-                costs[meant] = min(cost, costs.get(meant, cost))
+            openings = {meant[: len(word) + more] for meant in near for more in (-1, 0, 1)}
+            for opening in resembling(word, sorted(openings), edits=2):
+                cost = typo_cost(word, opening)
+                for meant in filter(is_spelt, known.completions(opening)):
+                    costs[meant] = min(cost, costs.get(meant, cost))
         if not (real or as_typed.documents or min(costs.values(), default=1) < 1):
             for meant in language.dictionary.neighbours(word):
                 cost = typo_cost(word, meant)

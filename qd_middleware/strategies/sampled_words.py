@@ -64,8 +64,8 @@ class SampledWords:
         )
         return sorted({*filter(is_spelt, seen), *self._language.dictionary.neighbours(word)})
 
-    def begins_a_word(self, letters: str) -> bool:
-        return any(word.startswith(letters) for word in self._words)
+    def completions(self, letters: str) -> list[str]:
+        return sorted(word for word in self._words if word.startswith(letters))
 
 
 async def lacking_spans(case: Case, spans: Spans) -> list[Word]:

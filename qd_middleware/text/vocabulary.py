@@ -26,6 +26,7 @@ _OPENING = 7
 """The letters of a word that are indexed for typos, as in SymSpell."""
 _TWO_TYPOS = 5
 """The shortest word in which two typos are looked for."""
+_COMPLETIONS = 20
 _LOW = np.uint64(2**32 - 1)
 _TYPES = {
     "keys": "<u8",  # A key's hash in the high half, and a form's place in the low half.
@@ -83,10 +84,12 @@ class Vocabulary:
         """The words that begin within two typos of this one, or sound like it."""
         return self._under(_typo_keys(word))
 
-    def begins_a_word(self, letters: str) -> bool:
-        size = len(self._form_documents)
-        place = bisect_left(range(size), letters, key=self._form)
-        return place < size and self._form(place).startswith(letters)
+    def completions(self, letters: str) -> list[str]:
+        """The first few forms that begin with these letters."""
+        places = range(len(self._form_documents))
+        first = bisect_left(places, letters, key=self._form)
+        following = map(self._form, places[first : first + _COMPLETIONS])
+        return [form for form in following if form.startswith(letters)]
 
     def _form(self, place: int) -> str:
         return str(self._forms[self._offsets[place] : self._offsets[place + 1]], "utf-8")

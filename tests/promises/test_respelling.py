@@ -172,7 +172,10 @@ def test_the_vocabulary_and_the_language_find_more(proxy, analyzer, typed, title
     assert finds_only(proxy[analyzer].send(strict(typed)), title)
 
 
-@pytest.mark.parametrize(("typed", "title"), [("tolie", "Toilet"), ("refridg", "Refrigerator")])
+@pytest.mark.parametrize(
+    ("typed", "title"),
+    [("tolie", "Toilet"), ("refridg", "Refrigerator"), ("coffee grnid", "Coffee")],
+)
 def test_a_half_typed_word_may_have_a_typo(proxy, typed, title):
     assert finds_only(proxy["standard"].send(strict(typed, "match_bool_prefix")), title)
 
