@@ -221,7 +221,10 @@ class Guesser:
         costs = {meant: typo_cost(word, meant) for meant in resembling(word, near, most=30)}
         if token == self.spans.unfinished and len(word) >= _SHORTEST_PREFIX:
             openings = {meant[: len(word) + more] for meant in near for more in (-1, 0, 1)}
-            for opening in resembling(word, sorted(openings), edits=2):
+            swapped = [
+                word[:n] + word[n + 1] + word[n] + word[n + 2 :] for n in range(len(word) - 1)
+            ]
+            for opening in (*resembling(word, sorted(openings), edits=2), *swapped):
                 cost = typo_cost(word, opening)
                 for meant in filter(is_spelt, known.completions(opening)):
                     costs[meant] = min(cost, costs.get(meant, cost))
