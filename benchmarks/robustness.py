@@ -10,6 +10,7 @@ import tempfile
 import zlib
 from collections import defaultdict
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -26,6 +27,7 @@ from qd_middleware.reporting.table import Table, print_tables
 from qd_middleware.util.json_types import Json
 
 _CHANGED = 0.1
+_QUERIES = 150
 
 
 def gain(
@@ -78,13 +80,17 @@ def make_stale(prepared: Bench, name: str, state: Path) -> None:
 
 
 def measure(prepared: Bench) -> Table:
+    sampled = {
+        name: replace(each, topics=dict(islice(each.topics.items(), _QUERIES)))
+        for name, each in prepared.collections.items()
+    }
     rows, config = defaultdict(list), patient(TEN)
     with tempfile.TemporaryDirectory() as folder:
         fresh = shutil.ignore_patterns("decisions*")
         state = shutil.copytree(prepared.state, Path(folder, "state"), ignore=fresh)
         with serving(prepared.upstream, state=state, config=config) as proxy:
             for name in TEN:
-                collection = prepared.collections[name]
+                collection = sampled[name]
                 rows["As warmed"].append(gain(proxy.url, name, collection))
                 for parts in (10, 100):
                     label = f"A filter keeps {1 / parts:.0%}"
@@ -94,7 +100,7 @@ def measure(prepared: Bench) -> Table:
         shutil.rmtree(state / "cache")
         with serving(prepared.upstream, state=state, config=config) as proxy:
             label = f"{_CHANGED:.0%} changed since the snapshot"
-            rows[label] = [gain(proxy.url, name, prepared.collections[name]) for name in TEN]
+            rows[label] = [gain(proxy.url, name, sampled[name]) for name in TEN]
     cells = [[k, *(f"{g:+.1%}" for g in (*gains, np.mean(gains)))] for k, gains in rows.items()]
     return Table("Change in nDCG@10 under `auto`", ["", *TEN, "mean"], cells)
 

@@ -1,50 +1,57 @@
-"""Added latency, worker memory and cache size as an index grows.
+"""Added latency, worker memory and the snapshot's cost as an index grows.
 
     python -m benchmarks.scale DATA --upstream URL [--documents 100000 1000000]
 
 DATA holds logs/*.tsv and collections/*/ (BEIR folders). Documents are generated from their word
 frequencies, on three shards, into indices that later runs reuse. The queries are the logs' own.
 
-Embedding a million documents would take hours. So the candidates of the timed queries get real
-vectors, and the cache is filled to one vector a document with random ones. Decisions and term
-statistics start cold, in the proxy and in the engine's request cache.
+Embedding a million documents would take hours. So the cache is filled with sums of the words' own
+vectors, and `qd warm` builds the snapshot from those. Decisions and term statistics start
+cold, in the proxy and in the engine's request cache.
 """
 
 import argparse
 import asyncio
 import random
+import subprocess
+import sys
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-import lmdb
 import numpy as np
 import psutil
 import uvloop
+from msgspec.structs import replace
+from sklearn.feature_extraction.text import CountVectorizer
 
 from benchmarks.serving import serving
-from qd_middleware.cache.embedded import VECTORS
 from qd_middleware.cache.factory import open_shared
 from qd_middleware.config.settings import Settings
 from qd_middleware.config.upstream import UpstreamSettings
 from qd_middleware.datasets.collection import load_documents
 from qd_middleware.datasets.documents import Document
+from qd_middleware.difficulty.profile import Profiles
+from qd_middleware.embedding.embedder import Embedder, quantized, unpack
 from qd_middleware.http.messages import Reply, Request, header
 from qd_middleware.http.offline import checked, client, search_request
 from qd_middleware.http.upstream import Upstream
 from qd_middleware.indexing.loading import index_documents
-from qd_middleware.pipeline.factory import open_offline
 from qd_middleware.replay.log import query_texts
 from qd_middleware.reporting.table import Table, print_tables
 from qd_middleware.text.words import words
+from qd_middleware.util.processes import tethered
 from qd_middleware.util.progress import counting
 
 WORDS_PER_DOCUMENT = 24
 RARE_SHARE = 0.02
 BLOCK = 10_000
+EMBEDDED_WORDS = 5_000
+FOLLOW_PATIENCE = 120
 
 
 def frequencies(data: Path, queries: list[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -84,18 +91,78 @@ def ensure_index(settings: Settings, index: str, size: int, data: Path, queries:
         index_documents(settings.upstream, index, documents, shards=3, advance=advance)
 
 
-async def fill_cache(settings: Settings, index: str, requests: list[Request], size: int) -> None:
-    generator = random.Random(0)
-    async with open_shared(settings.cache, settings.state_folder, 1) as store:
-        for _ in range(size // 100):
-            batch = {generator.randbytes(16): generator.randbytes(384) for _ in range(100)}
-            await store.keep_vectors(batch)
-    async with open_offline(settings) as pipeline:
-        await pipeline.fields(index)
-        with counting("Embedding candidates", len(requests)) as advance:
-            for request in requests:
-                checked((await pipeline.answer(request)).reply)
-                advance(1)
+async def fill_cache(settings: Settings, documents: Iterator[Document]) -> None:
+    """A document's vector is the sum of its words' real ones. Only common words have one."""
+    embedder, table, places = Embedder(settings.embedder), None, {}
+    async with open_shared(settings.cache, settings.state_folder, 30) as store:
+        while texts := [document.text for document in islice(documents, BLOCK)]:
+            if table is None:
+                common = Counter(" ".join(texts).split()).most_common(EMBEDDED_WORDS)
+                places = {word: place for place, (word, _) in enumerate(common)}
+                table = unpack(embedder.documents([*places]))
+                table -= table.mean(axis=0)
+            counts = CountVectorizer(analyzer=str.split, vocabulary=places, binary=True)
+            vectors = quantized(counts.transform(texts).astype(np.float32) @ table)
+            keys = map(embedder.key, texts)
+            await store.keep_vectors(dict(zip(keys, map(bytes, vectors), strict=True)))
+
+
+def own_megabytes(process: psutil.Process) -> float:
+    """Resident memory less the state's mapped files, which are shared and can be dropped."""
+    maps = process.memory_maps()
+    return sum(m.rss for m in maps if "/indices/" not in m.path and "/cache/" not in m.path) / 2**20
+
+
+def warm_command(settings: Settings, index: str) -> list[str]:
+    options = ["--upstream", settings.upstream.urls[0], "--state", str(settings.state_folder)]
+    return [sys.executable, "-m", "qd_middleware", "warm", "--index", index, *options]
+
+
+def build(settings: Settings, index: str) -> dict[str, str]:
+    peak, seconds = 0.0, 0.0
+    with psutil.Popen(warm_command(settings, index), stdout=sys.stderr) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak, seconds = (
+                    max(peak, own_megabytes(process)),
+                    sum(process.cpu_times()[:2]) or seconds,
+                )
+            time.sleep(0.5)
+    if process.returncode:
+        sys.exit("qd warm failed.")
+    files = Profiles(settings).snapshot_folder(index).glob("*/*")
+    return {
+        "qd warm with cached vectors, CPU seconds": f"{seconds:.0f}",
+        "qd warm, peak MB": f"{peak:.0f}",
+        "Snapshot, MB": f"{sum(path.stat().st_size for path in files) / 2**20:.0f}",
+    }
+
+
+def follow(settings: Settings, index: str) -> dict[str, str]:
+    """From a write until a search that only its meaning can answer finds it."""
+    url, body = settings.upstream.urls[0], {"query": {"match": {"text": "aardvarks"}}}
+    request, command = search_request(index, body), [*warm_command(settings, index), "--follow"]
+    with (
+        client(settings.upstream) as cluster,
+        serving(url, "--index", index, state=settings.state_folder) as proxy,
+        tethered(command, stdout=subprocess.PIPE) as follower,
+    ):
+        follower.stdout.readline()
+        started = time.monotonic()
+        cluster.index(index=index, id="late", document={"text": "anteater"})
+        try:
+            # A new header each time keeps the proxy from remembering its last answer.
+            while b'"late"' not in uvloop.run(timed(proxy.url, [fresh(request)]))[1][0].body:
+                if time.monotonic() - started > FOLLOW_PATIENCE:
+                    return {"Seconds until a change shows": f"over {FOLLOW_PATIENCE}"}
+                time.sleep(0.2)
+            return {"Seconds until a change shows": f"{time.monotonic() - started:.0f}"}
+        finally:
+            cluster.delete(index=index, id="late", refresh=True)
+
+
+def fresh(request: Request) -> Request:
+    return replace(request, headers=(*request.headers, ("X-Opaque-Id", str(time.time()))))
 
 
 async def timed(url: str, requests: list[Request]) -> tuple[np.ndarray, list[Reply]]:
@@ -110,10 +177,9 @@ async def timed(url: str, requests: list[Request]) -> tuple[np.ndarray, list[Rep
     return np.array(times), replies
 
 
-def measure(settings: Settings, index: str, size: int, texts: list[str]) -> dict[str, str]:
+def measure(settings: Settings, index: str, texts: list[str]) -> dict[str, str]:
     url, state = settings.upstream.urls[0], settings.state_folder
     requests = [search_request(index, {"query": {"match": {"text": text}}}) for text in texts]
-    asyncio.run(fill_cache(settings, index, requests, size))
     uvloop.run(timed(url, requests))
     direct, _ = uvloop.run(timed(url, requests))
     with client(settings.upstream) as cluster:
@@ -123,24 +189,18 @@ def measure(settings: Settings, index: str, size: int, texts: list[str]) -> dict
         idle = sum(worker.cpu_times()[:2])
         proxied, replies = uvloop.run(timed(proxy.url, requests))
         cpu = sum(worker.cpu_times()[:2]) - idle
-        memory = sum(each.rss for each in worker.memory_maps() if not each.path.endswith(".mdb"))
+        memory = own_megabytes(worker)
     rescued = np.array([header(reply.headers, "x-qd-route") != "pass" for reply in replies])
     late = np.mean([header(reply.headers, "x-qd-reason") == "deadline" for reply in replies])
     added = proxied - direct
-    with lmdb.open(str(state / VECTORS), readonly=True) as cache:
-        vectors = cache.stat()["entries"] // 2  # A record and its place in the index.
     return {
         "Direct, median ms": f"{np.median(direct):.1f}",
         "Added, median ms": f"{np.median(added):.1f}",
         "Added, 95th percentile ms": f"{np.percentile(added, 95):.1f}",
-        "Added over direct, medians": f"{np.median(added) / np.median(direct):.1f}",
-        "Added over direct, means": f"{added.mean() / direct.mean():.1f}",
-        "The same, rescued only": f"{added[rescued].mean() / direct[rescued].mean():.1f}",
         "Rescued": f"{rescued.mean():.0%}",
         "Past the deadline": f"{late:.1%}",
         "Worker CPU, ms a search": f"{1000 * cpu / len(requests):.1f}",
-        "Worker MB, beside the cache": f"{memory / 2**20:.0f}",
-        "Cache bytes a document": f"{(state / VECTORS / 'data.mdb').stat().st_size / vectors:.0f}",
+        "Worker MB, beside the snapshot": f"{memory:.0f}",
     }
 
 
@@ -163,7 +223,9 @@ def main() -> None:
             upstream = UpstreamSettings((options.upstream,))
             settings = Settings(state=state, upstream=upstream).naming(index)
             ensure_index(settings, index, size, options.data, logged)
-            columns.append(measure(settings, index, size, texts))
+            asyncio.run(fill_cache(settings, generate(*frequencies(options.data, logged), size)))
+            built = build(settings, index)
+            columns.append(measure(settings, index, texts) | built | follow(settings, index))
     rows = [(name, *(column[name] for column in columns)) for name in columns[0]]
     header_row = ("Documents", *(f"{size:,}" for size in options.documents))
     print_tables(Table(f"{len(texts)} distinct logged queries, one at a time", header_row, rows))
