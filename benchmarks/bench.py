@@ -278,8 +278,11 @@ def ask_calibrated(
     whole = bench.calibrate(index, [text for _, text in topics])
     answers: dict[str, dict[str, Asked]] = {mode: {} for mode in modes}
     for fold in range(3):
-        rows = [row for n, row in enumerate(whole.rows) if n % 3 != fold]
-        Profiles(bench.settings).save(index, replace(whole, rows=rows))
+        rows, inner = (
+            [row for n, row in enumerate(each) if n % 3 != fold]
+            for each in (whole.rows, whole.snapshot_rows)
+        )
+        Profiles(bench.settings).save(index, replace(whole, rows=rows, snapshot_rows=inner))
         time.sleep(RELOAD_SECONDS)
         for mode in modes:
             answers[mode] |= ask(url, index, dict(topics[fold::3]), mode)

@@ -53,7 +53,7 @@ class Watcher:
             if (snapshot.manifest.embedder, snapshot.manifest.language) != self._wanted:
                 raise ValueError("it was made with another embedder or language")
             self._snapshot, self._opened, pause = snapshot, stamp, _CHECK_SECONDS
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RuntimeError) as error:  # The last is USearch's.
             if stamp != self._reported:
                 _log.warning("%s is ignored: %s. Run `qd warm` again.", self._folder, error)
             self._reported = stamp
