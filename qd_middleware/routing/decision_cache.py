@@ -108,8 +108,10 @@ class DecisionCache:
             await keep(self._page_key, fate, seconds)
 
     async def reordering_key(self, case: Case) -> bytes:
+        pool, search = await case.pool(), case.search
         # Neighbours are left out, so that a walk keeps its order when a new snapshot is published.
-        pool, search = case.shortlist.hits if case.shortlist else await case.pool(), case.search
+        if case.shortlist and pool is case.shortlist.pool:
+            pool = case.shortlist.hits
         content = _encode([[document.id, document.text] for document in pool.documents])
         # A forest also reads the caller's document frequencies, which the pool does not fix.
         caller = search.envelope.scope if case.model.classifier else None
