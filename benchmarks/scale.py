@@ -26,7 +26,6 @@ from pathlib import Path
 import numpy as np
 import psutil
 import uvloop
-from msgspec.structs import replace
 from sklearn.feature_extraction.text import CountVectorizer
 
 from benchmarks.serving import serving
@@ -43,6 +42,7 @@ from qd_middleware.http.upstream import Upstream
 from qd_middleware.indexing.loading import index_documents
 from qd_middleware.replay.log import query_texts
 from qd_middleware.reporting.table import Table, print_tables
+from qd_middleware.snapshot.snapshot import Snapshot
 from qd_middleware.text.words import words
 from qd_middleware.util.processes import tethered
 from qd_middleware.util.progress import counting
@@ -51,7 +51,7 @@ WORDS_PER_DOCUMENT = 24
 RARE_SHARE = 0.02
 BLOCK = 10_000
 EMBEDDED_WORDS = 5_000
-FOLLOW_PATIENCE = 120
+FOLLOW_PATIENCE = 60
 
 
 def frequencies(data: Path, queries: list[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -139,30 +139,23 @@ def build(settings: Settings, index: str) -> dict[str, str]:
 
 
 def follow(settings: Settings, index: str) -> dict[str, str]:
-    """From a write until a search that only its meaning can answer finds it."""
-    url, body = settings.upstream.urls[0], {"query": {"match": {"text": "aardvarks"}}}
-    request, command = search_request(index, body), [*warm_command(settings, index), "--follow"]
+    """From a write until the published snapshot holds it. A worker looks for one every second."""
+    folder, text = Profiles(settings).snapshot_folder(index), f"written at {time.time()}"
     with (
         client(settings.upstream) as cluster,
-        serving(url, "--index", index, state=settings.state_folder) as proxy,
-        tethered(command, stdout=subprocess.PIPE) as follower,
+        tethered([*warm_command(settings, index), "--follow"], stdout=subprocess.PIPE) as follower,
     ):
         follower.stdout.readline()
-        started = time.monotonic()
-        cluster.index(index=index, id="late", document={"text": "anteater"})
+        snapshot, started = Snapshot.open(folder), time.monotonic()
+        cluster.index(index=index, id="late", document={"text": text})
         try:
-            # A new header each time keeps the proxy from remembering its last answer.
-            while b'"late"' not in uvloop.run(timed(proxy.url, [fresh(request)]))[1][0].body:
+            while not (snapshot := Snapshot.open(folder, snapshot)).find(index, "late", text):
                 if time.monotonic() - started > FOLLOW_PATIENCE:
-                    return {"Seconds until a change shows": f"over {FOLLOW_PATIENCE}"}
+                    sys.exit("The change did not reach the snapshot.")
                 time.sleep(0.2)
-            return {"Seconds until a change shows": f"{time.monotonic() - started:.0f}"}
+            return {"Seconds until --follow has a change": f"{time.monotonic() - started:.0f}"}
         finally:
             cluster.delete(index=index, id="late", refresh=True)
-
-
-def fresh(request: Request) -> Request:
-    return replace(request, headers=(*request.headers, ("X-Opaque-Id", str(time.time()))))
 
 
 async def timed(url: str, requests: list[Request]) -> tuple[np.ndarray, list[Reply]]:
