@@ -14,8 +14,10 @@ from qd_middleware.text.words import WORD, words
 
 _OPENING_WORDS, _OPENING_CHARACTERS = 40, 600
 """Labels come from the start of a document, where it says what it is about."""
-_HEADING_WORDS, _PAST_THE_HEADING = 8, 0.4
-"""A phrase counts in full only among the first words, where the title is."""
+HEADING_WORDS = 8
+"""A document's first words, where its title is."""
+_PAST_THE_HEADING = 0.4
+"""A phrase counts in full only among those."""
 _LONGEST_PHRASE = 3
 _PRECISION, _LEAST_PRECISION = 2, 0.6
 """The power of precision in a label's merit, and its floor, since a choice must not mislead."""
@@ -79,10 +81,9 @@ def _repeated_phrases(terms: Terms) -> tuple[NDArray[np.intp], Floats]:
 
     A phrase is a row of columns, filled up with -1.
     """
-    starts = np.cumsum(terms.lengths) - terms.lengths
-    positions = np.arange(len(terms.rows)) - starts[terms.rows]
+    positions = terms.positions
     opening = positions < _OPENING_WORDS
-    in_heading = positions[opening] < _HEADING_WORDS
+    in_heading = positions[opening] < HEADING_WORDS
     rows, columns, base = terms.rows[opening], terms.columns[opening] + 1, terms.shape[1] + 1
     keys, writers, headed, runs = [], [], [], np.zeros(len(rows), np.int64)
     for length in range(_LONGEST_PHRASE):

@@ -7,6 +7,7 @@ from qd_middleware.dsl.search import TOP
 from qd_middleware.predictors.ambiguity import ambiguity, spread
 from qd_middleware.predictors.evidence import Evidence, Need
 from qd_middleware.rerank.guard import Mask
+from qd_middleware.rerank.labels import HEADING_WORDS
 from qd_middleware.rerank.senses import SMALLEST_SENSE, senses_of
 from qd_middleware.routing.case import Case
 from qd_middleware.text.terms import content_codes
@@ -41,7 +42,7 @@ async def screen_ambiguity(case: Case) -> Case:
 
 
 async def predict_ambiguity(case: Case) -> Case:
-    """From the pool's hits that hold every word. It stays unknown while their vectors are cold."""
+    """From the hits that are named for the query. It is unknown while their vectors are cold."""
     words = case.loader.so_far.words
     if _has_context(case.loader.so_far):
         return case
@@ -50,7 +51,7 @@ async def predict_ambiguity(case: Case) -> Case:
     ):
         return case
     vectors, known = found
-    full = vectors[known & full_matches(await case.evidence(Need.POOL))]
+    full = vectors[known & _named_for_the_query(await case.evidence(Need.POOL))]
     senses = [s for s in senses_of(full) if len(s) >= SMALLEST_SENSE] if len(full) >= TOP else []
     if len(senses) < 2:
         return replace(case, ambiguity=0.0)
@@ -63,6 +64,14 @@ def full_matches(evidence: Evidence) -> Mask:
     """Which of the pool's hits hold every word of the query."""
     held = np.count_nonzero(evidence.terms.bm25_tf(evidence.terms.query_columns), axis=1)
     return np.asarray(held == len(evidence.words))
+
+
+def _named_for_the_query(evidence: Evidence) -> Mask:
+    """Which hits open with every word. Passing mentions are far apart too, but are no senses."""
+    terms = evidence.terms
+    heading, places = terms.positions < HEADING_WORDS, np.arange(terms.shape[0])
+    held = [np.isin(places, terms.rows[heading & (terms.columns == each)]) for each in terms.query]
+    return np.asarray(np.all(held, axis=0))
 
 
 def _has_context(evidence: Evidence) -> bool:

@@ -125,6 +125,12 @@ class Terms:
         matrix[self._cells[:2]] = self._cells[2]
         return matrix
 
+    @property
+    def positions(self) -> NDArray[np.intp]:
+        """Each word's place among its document's words, beside `rows` and `columns`."""
+        starts = np.cumsum(self.lengths) - self.lengths
+        return np.asarray(np.arange(len(self.rows)) - starts[self.rows])
+
     def bm25_tf(self, columns: Sequence[int]) -> NDArray[np.float64]:
         """BM25's term-frequency part, from 0 to 1, for some different columns."""
         cells, number = self._among(self._cells[1], columns)

@@ -40,6 +40,15 @@ def searching(qd, upstream, make_index, tmp_path_factory):
         for sense, (title, facts) in SENSES.items()
         for n, fact in enumerate(facts)
     }
+    mentions = {
+        f"mention-{id}": {
+            "title": each["text"],
+            "text": f"{each['text']} {each['text']} {each['text']} Warranty. Warranty. Warranty.",
+            "kind": "mention",
+        }
+        for id, each in documents.items()
+    }
+    documents |= mentions
     index, state = make_index(documents), tmp_path_factory.mktemp("senses")
     qd("warm", "--index", index, "--upstream", upstream, "--state", state, check=True)
     with Middleware(upstream, index, state=state) as middleware:
@@ -59,6 +68,12 @@ def test_an_ambiguous_query_gets_its_senses_in_place_of_feedback(searching):
     assert (decision.ambiguity > 0.5, decision.route) == (True, ("disambiguation",))
     assert set(searching("mercury", "off")[1]) < set(SENSES)
     assert set(kinds) == set(SENSES)
+
+
+def test_passing_mentions_in_unrelated_documents_are_no_senses(searching):
+    decision, kinds = searching("warranty")
+    assert (set(kinds), decision.ambiguity) == ({"mention"}, 0)
+    assert "disambiguation" not in decision.route
 
 
 def test_a_context_word_puts_its_sense_first(searching):
