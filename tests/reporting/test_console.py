@@ -204,7 +204,8 @@ def test_a_click_follows_a_sense_within_the_same_search(page, shadow):
     expect(page.locator(".summary")).not_to_contain_text("can mean several things")
     body = json.loads(page.get_by_label("Query").input_value().partition("\n")[2])
     assert body["size"] == 11
-    assert label.split()[0] in body["query"]["match"]["text"]
+    followed = set(body["query"]["match"]["text"].split())
+    assert followed == set(label.lower().split()) > {"jaguar"}
 
 
 @pytest.fixture
