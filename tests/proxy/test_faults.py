@@ -207,9 +207,10 @@ def test_a_full_disk_costs_no_search(upstream, docs):
     with serving(upstream, config=patient(docs)) as proxy:
         [worker] = workers(proxy)
         worker.rlimit(resource.RLIMIT_FSIZE, (0, 0))  # Every write to a file now fails.
-        for text in ("solar roof", "heat pump"):
+        for text in ("solar roof cleaning", "heat pump noise"):
             reply = call(proxy.url, "POST", f"/{docs}/_search", match(text), ALWAYS)
-            assert (len(reply.ids), "semantic" in reply.headers["X-QD-Route"]) == (10, True)
+            assert "semantic" in reply.headers["X-QD-Route"]
+            assert len(reply.ids) == 10
         assert workers(proxy) == [worker]
 
 
@@ -220,7 +221,7 @@ def test_a_damaged_vector_cache_costs_no_search(upstream, sample_index, sample_s
     for file in files:
         file.write_bytes(b"damaged " * 4096)
     with serving(upstream, state=state, config=patient(sample_index)) as proxy:
-        reply = call(proxy.url, "POST", f"/{sample_index}/_search", match("jaguar"), ALWAYS)
+        reply = call(proxy.url, "POST", f"/{sample_index}/_search", match("sleep badly"), ALWAYS)
     assert "semantic" in reply.headers["X-QD-Route"]
 
 
@@ -252,7 +253,7 @@ def test_a_cache_that_crashes_a_worker_is_set_aside(upstream, sample_index, samp
         [worker] = workers(proxy)
         worker.send_signal(signal.SIGBUS)
         eventually(lambda: worker not in workers(proxy))
-        reply = call(proxy.url, "POST", f"/{sample_index}/_search", match("jaguar"), ALWAYS)
+        reply = call(proxy.url, "POST", f"/{sample_index}/_search", match("sleep badly"), ALWAYS)
     assert "semantic" in reply.headers["X-QD-Route"]
     assert list(state.glob("cache.damaged-*/vectors-v1/data.mdb"))
 
