@@ -93,8 +93,9 @@ class Connection(asyncio.Protocol):
         return data
 
     async def pipe(self, message: Message, sink: "Connection | None") -> None:
-        """Copy the rest of a body to `sink` after a first `take`. Without a sink, discard it."""
-        while message.chunks or not message.complete:
+        """Copy the rest of a body to `sink` after a first `write`. Without a sink, discard it."""
+        # The body may have ended since that write, and the sink must still be told.
+        while not (sink._ended if sink else message.complete):
             if sink:
                 await sink.drain()
             if not message.chunks and not message.complete:
