@@ -6,9 +6,13 @@ import java.util.Map;
 import java.util.function.UnaryOperator;
 import org.apache.lucene.analysis.Analyzer;
 import org.apache.lucene.analysis.TokenStream;
+import org.apache.lucene.analysis.cjk.CJKAnalyzer;
 import org.apache.lucene.analysis.de.GermanAnalyzer;
 import org.apache.lucene.analysis.en.EnglishAnalyzer;
+import org.apache.lucene.analysis.es.SpanishAnalyzer;
+import org.apache.lucene.analysis.fr.FrenchAnalyzer;
 import org.apache.lucene.analysis.ngram.EdgeNGramTokenFilter;
+import org.apache.lucene.analysis.ru.RussianAnalyzer;
 import org.apache.lucene.analysis.standard.StandardAnalyzer;
 import org.apache.lucene.analysis.synonym.SolrSynonymParser;
 import org.apache.lucene.analysis.synonym.SynonymGraphFilter;
@@ -26,6 +30,10 @@ public class Analyzers extends Plugin implements AnalysisPlugin {
     public Map<String, AnalysisProvider<AnalyzerProvider<? extends Analyzer>>> getAnalyzers() {
         return Map.of(
             "english", (index, environment, name, settings) -> of(name, new EnglishAnalyzer()),
+            "cjk", (index, environment, name, settings) -> of(name, new CJKAnalyzer()),
+            "french", (index, environment, name, settings) -> of(name, new FrenchAnalyzer()),
+            "spanish", (index, environment, name, settings) -> of(name, new SpanishAnalyzer()),
+            "russian", (index, environment, name, settings) -> of(name, new RussianAnalyzer()),
             "german", (index, environment, name, settings) -> of(name, new GermanAnalyzer()));
     }
 
