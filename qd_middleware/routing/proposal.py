@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from qd_middleware.dsl.plan import Pin, Reading, Relaxation
+from qd_middleware.dsl.replies import SideResult
 from qd_middleware.predictors.evidence import Floats
 from qd_middleware.rerank.signals import Signals
 from qd_middleware.routing.decision import Sense
@@ -31,6 +32,8 @@ class Proposal:
     """The ways of writing the text to search for, if that is more than `text` alone."""
     suggestion: str | None = None
     """A text that the user may have meant, and that is not searched for."""
+    top_hits: SideResult | None = None
+    """The top ten of the search under this proposal, if the strategy has already fetched them."""
 
     @property
     def widens(self) -> bool:

@@ -6,9 +6,11 @@ the one that was typed. The counts may be a vocabulary's estimates, or the clust
 
 import enum
 import math
-from dataclasses import dataclass
+
+import msgspec
 
 from qd_middleware.text.language import Language
+from qd_middleware.text.typos import LETTER_COST
 
 SURE, WORTH_SUGGESTING = 0.0, -1.5
 """The log odds above which a guess is searched for, and above which it is only suggested."""
@@ -51,15 +53,17 @@ _PRICES = {Change.NOTATION: -0.7, Change.INFLECTION: 1.0, Change.PARTS: 1.5, Cha
 """In log odds. Another notation is worth adding if it has half as many documents again."""
 
 
-@dataclass(frozen=True, slots=True)
-class Support:
+class Support(msgspec.Struct, frozen=True, gc=False):
     documents: float
     paired: float = 0
     """The documents in which it stands beside the word before or after it in the query."""
 
+    @property
+    def weight(self) -> float:
+        return self.paired + _UNPAIRED * self.documents
 
-@dataclass(frozen=True, slots=True)
-class Guess:
+
+class Guess(msgspec.Struct, frozen=True, gc=False):
     start: int
     end: int
     typed: str
@@ -117,14 +121,19 @@ class Guess:
             not real and typed.documents <= _FEW and zipf(self.text) > zipf(self.typed) + _RARER
         )
         trust = _SHARED_TYPO if shared else 1
-        for_typed = trust * (typed.paired + _UNPAIRED * typed.documents) + _UNPAIRED * expected
-        odds = math.log((meant.paired + _UNPAIRED * meant.documents) / for_typed)
+        odds = math.log(meant.weight / (trust * typed.weight + _UNPAIRED * expected))
         if not zipf(self.typed):
             odds -= _GROSS * (self.cost > 1 and not meant.paired)
         else:  # It may be a name or an abbreviation.
             odds -= 2 * _GROSS * (self.cost > 1)
             odds -= _OUT_OF_PLACE * bool((self.before or self.after) and not meant.paired)
         return odds - _TYPO * self.cost - _ANY_TYPO
+
+
+def could_displace(typed: Support, meant: Support, letters: int) -> bool:
+    """Whether the cheapest typo of so many letters could be suggested for a well-known word."""
+    price = _TYPO * LETTER_COST * letters + _ANY_TYPO
+    return meant.weight > typed.weight * math.exp(price + WORTH_SUGGESTING)
 
 
 def is_real_word(word: str, language: Language) -> bool:

@@ -25,6 +25,8 @@ _UNSEEN = 0.5
 
 
 class SampledWords:
+    complete = False
+
     def __init__(self, texts: Sequence[str], language: Language) -> None:
         self.texts, self._language = texts, language
         self._words: Counter[str] = Counter()
@@ -40,6 +42,9 @@ class SampledWords:
 
     def paired(self, first: str, second: str) -> float:
         return self._pairs[first, second]
+
+    def holds(self, form: str) -> bool:
+        return form in self._words
 
     def written_as(self, key: str) -> dict[str, int]:
         if self._keys is None:
@@ -58,7 +63,7 @@ class SampledWords:
         alike = (each for each in self._words if each[:3] == word[:3])
         return {each: self._words[each] for each in alike if stem(each) == stem(word)}
 
-    def near(self, word: str) -> Iterable[str]:
+    def near(self, word: str, edits: int = 2) -> Iterable[str]:
         seen = (
             each for each in self._words if each[:1] == word[:1] or abs(len(each) - len(word)) < 2
         )

@@ -8,8 +8,9 @@ shown only if documents under the caller's filters hold it.
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby
+
+from msgspec.structs import replace
 
 from qd_middleware.cluster.searcher import Searcher
 from qd_middleware.dsl.plan import Form, Reading
@@ -19,10 +20,12 @@ from qd_middleware.routing.proposal import Proposal
 from qd_middleware.routing.strategy import Stage
 from qd_middleware.strategies.corrections import SURE, WORTH_SUGGESTING, Change, Guess, Support
 from qd_middleware.strategies.guessing import Guesser, Spans
+from qd_middleware.strategies.lexicon import Lexicon
 from qd_middleware.strategies.sampled_words import lacking_spans, sample_around
 from qd_middleware.strategies.widening import affordable, protected_words
 from qd_middleware.text.language_detection import is_foreign
 from qd_middleware.text.synonyms import rules
+from qd_middleware.text.vocabulary import Vocabulary
 from qd_middleware.text.written_forms import TOKEN
 from qd_middleware.util.json_types import Json
 from qd_middleware.util.ttl_cache import TTLCache
@@ -31,6 +34,7 @@ _SHORT_QUERY = 4
 _MOST_COUNTED, _CLAUSES_EACH = 32, 6
 _FOR_A_SPAN, _FOR_A_SAMPLED_SPAN = 3, 8
 _MOST_READINGS = 6
+_MOST_INDICES = 256
 _SYNTAX = re.compile(r'[/:"()*?~^\\+|&!<>=\[\]{}]|(?<!\w)-')
 
 
@@ -39,7 +43,7 @@ class Spelling:
     stage = Stage.TEXT
 
     def __init__(self) -> None:
-        self._guessed: TTLCache[object, list[Guess]] = TTLCache(2_000, 60)
+        self._lexicons: TTLCache[str, Lexicon] = TTLCache(_MOST_INDICES)
 
     def prepare(self, case: Case) -> None:
         self._from_vocabulary(case, _spans(case))
@@ -63,18 +67,23 @@ class Spelling:
     def _from_vocabulary(self, case: Case, spans: Spans) -> list[Guess]:
         if (vocabulary := case.loader.sources.profile.vocabulary) is None:
             return []
-        stemmed = not vocabulary.stemmed_fields.isdisjoint(case.search.queries.fields)
-        key = id(vocabulary), stemmed, spans.text, spans.lower, spans.unfinished, spans.thorough
-        if (guesses := self._guessed.get(key)) is None:
-            every = Guesser(spans, vocabulary, case.language).guesses()
-            every = (
-                guess for guess in every if not (stemmed and guess.change is Change.INFLECTION)
-            )
-            odds = {guess: guess.log_odds(vocabulary.size, case.language) for guess in every}
-            least = {Change.TYPO: WORTH_SUGGESTING}
-            likely = {g: value for g, value in odds.items() if value > least.get(g.change, SURE)}
-            self._guessed.put(key, guesses := _shortlist(likely, _FOR_A_SPAN))
+        guesses: list[Guess] | None = case.loader.memo.get(key := (Lexicon, case.forced))
+        if guesses is None:
+            lexicon = self._lexicons.get(case.search.index)
+            if lexicon is None or lexicon.known is not vocabulary:
+                self._lexicons.put(case.search.index, lexicon := Lexicon(vocabulary, case.language))
+            every = Guesser(spans, lexicon).guesses()
+            guesses = case.loader.memo[key] = every and _promising(case, vocabulary, every)
         return guesses
+
+
+def _promising(case: Case, vocabulary: Vocabulary, guesses: Iterable[Guess]) -> list[Guess]:
+    if not vocabulary.stemmed_fields.isdisjoint(case.search.queries.fields):
+        guesses = (guess for guess in guesses if guess.change is not Change.INFLECTION)
+    odds = {guess: guess.log_odds(vocabulary.size, case.language) for guess in guesses}
+    least = {Change.TYPO: WORTH_SUGGESTING}
+    likely = {g: value for g, value in odds.items() if value > least.get(g.change, SURE)}
+    return _shortlist(likely, _FOR_A_SPAN)
 
 
 def _spans(case: Case) -> Spans:
@@ -101,7 +110,7 @@ async def _from_a_sample(case: Case, spans: Spans) -> list[Guess]:
     # A sample says little about frequencies, so the closest spellings are the ones to count.
     promise = {
         guess: min(guess.support.documents, 2) / 5 + bool(guess.support.paired) / 2 - guess.cost
-        for guess in Guesser(spans, sample, language).guesses()
+        for guess in Guesser(spans, Lexicon(sample, language)).guesses()
         if any(guess.start <= each.start and each.end <= guess.end for each in lacking)
         and not (foreign and guess.change in (Change.TYPO, Change.INFLECTION))
     }

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import lru_cache
 
+from qd_middleware.text.memo import remembered
 from qd_middleware.util.json_types import Json
 
 LONGEST_TEXT = 20_000
@@ -53,11 +53,12 @@ def document_text(source: Json, fields: Sequence[str]) -> str:
 
 def field_values(source: Json, fields: Sequence[str]) -> Iterator[str]:
     """The strings that these searched fields index. A multi-field indexes its parent's."""
-    return (value for path, value in strings(source) if _indexes(tuple(fields), path))
+    return (value for path, value in strings(source) if _indexes((tuple(fields), path)))
 
 
-@lru_cache(maxsize=4096)
-def _indexes(fields: tuple[str, ...], path: str) -> bool:
+@remembered
+def _indexes(fields_and_path: tuple[tuple[str, ...], str]) -> bool:
+    fields, path = fields_and_path
     return any(fnmatchcase(path, field) or field.startswith(f"{path}.") for field in fields)
 
 

@@ -2,11 +2,14 @@
 
 import gzip
 from array import array
+from bisect import bisect_left
 from functools import cache
 
 import msgpack
 import numpy as np
 import xxhash
+
+from qd_middleware.text.memo import remembered
 
 _LISTED_ZIPF = 3.0
 """Words at least this common are also kept as text, to be offered as guesses."""
@@ -32,16 +35,18 @@ class Frequencies:
                 if _zipf(rarity) >= _LISTED_ZIPF:
                     self.common += filter(str.isalpha, listed)
         order = np.argsort(hashes)
-        self._hashes, self._centibels = np.array(hashes)[order], np.array(centibels)[order]
+        self._hashes = array("Q", np.array(hashes)[order].tobytes())
+        self._centibels = array("H", np.array(centibels)[order].tobytes())
         self.common.sort()
+        self.zipf = remembered(self._looked_up)
 
-    def zipf(self, word: str) -> float:
+    def _looked_up(self, word: str) -> float:
         """The logarithm of its uses in a billion words: 7 for "the", and 0 if it is not listed."""
         plain = word.casefold().replace("’", "'").encode(errors="replace")
-        code = np.uint64(xxhash.xxh3_64_intdigest(plain))
-        place = int(self._hashes.searchsorted(code))
+        code = xxhash.xxh3_64_intdigest(plain)
+        place = bisect_left(self._hashes, code)
         listed = place < len(self._hashes) and self._hashes[place] == code
-        return _zipf(int(self._centibels[place])) if listed else 0.0
+        return _zipf(self._centibels[place]) if listed else 0.0
 
 
 def _zipf(centibels: int) -> float:

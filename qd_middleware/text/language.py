@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, partial
 from typing import Protocol
 
 import Stemmer
 from rapidfuzz.distance import OSA
 
+from qd_middleware.text.memo import remembered
 from qd_middleware.text.words import words
 
 _NEGATED_WORDS = 3
@@ -79,8 +80,9 @@ class Language:
         every = words(text)
         return [word for word in every if word not in self.stop_words] or every
 
-    def stem(self, word: str) -> str:
-        return _stem(self.name, word) if self.code else word
+    @cached_property
+    def stem(self) -> Callable[[str], str]:
+        return remembered(partial(_stem, self.name)) if self.code else str
 
     def same_words_as(self, text: str) -> Callable[[str], bool]:
         """A test for whether a value has this text's words and no others, inflections aside."""
@@ -108,7 +110,6 @@ class Language:
         return any(word == prefix + other for prefix in self.negating_prefixes)
 
 
-@lru_cache(maxsize=100_000)
 def _stem(language: str, word: str) -> str:
     # A stemmer holds state, so threads cannot share one. Making one takes under a microsecond.
     return str(Stemmer.Stemmer(language, 0).stemWord(word))

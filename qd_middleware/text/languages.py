@@ -3,11 +3,11 @@
 from bisect import bisect_left
 from collections.abc import Collection
 from dataclasses import replace
-from functools import lru_cache
 
 from qd_middleware.text import english_words, european_words, typos, wordnet
 from qd_middleware.text.frequencies import frequencies
 from qd_middleware.text.language import Language
+from qd_middleware.text.memo import remembered
 from qd_middleware.text.words import word_set
 
 _WORD_ZIPF, _COMMON_ZIPF = 2.5, 4.0
@@ -49,7 +49,7 @@ class _ListedDictionary:
 
 
 class _EnglishDictionary:
-    is_word = staticmethod(lru_cache(maxsize=50_000)(wordnet.is_word))
+    is_word = staticmethod(remembered(wordnet.is_word))
     begins_a_word = staticmethod(typos.begins_a_word)
     neighbours = staticmethod(typos.dictionary_neighbours)
 

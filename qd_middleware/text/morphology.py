@@ -5,7 +5,6 @@ morpheme, and "additionally" is four.
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 from qd_middleware.text import wordnet
 from qd_middleware.text.affixes import (
@@ -18,6 +17,7 @@ from qd_middleware.text.affixes import (
 )
 from qd_middleware.text.english_words import STOP_WORDS
 from qd_middleware.text.languages import ENGLISH
+from qd_middleware.text.memo import remembered
 
 _MIN_BASE = 3  # Shorter strings match dictionary words by chance.
 _MIN_BOUND_BASE = 5  # A base that is not a word has only its length as evidence.
@@ -55,7 +55,7 @@ def _lemma(word: str) -> str:
     return _lemma(base) if base.endswith("ing") and len(base) < len(word) else base
 
 
-@lru_cache(maxsize=20_000)
+@remembered
 def _segment(word: str) -> Morphemes:
     if word in LATIN_VERBS:
         return LATIN_VERBS[word]

@@ -1,7 +1,7 @@
 """The words of a pool of documents, as a matrix."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import xxhash
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from propcache.api import cached_property
 
 from qd_middleware.text.language import Language
+from qd_middleware.text.memo import Memo
 from qd_middleware.text.words import words
 from qd_middleware.util.ttl_cache import TTLCache
 
@@ -18,24 +19,18 @@ _FOLDED = "".join(c.lower() if c.isalnum() or c == "'" else " " for c in map(chr
 _FOLDED_BYTES = _FOLDED.encode() + bytes(range(128, 256))
 
 
-class _Codes(dict[str, int]):
-    """A word's code is a hash of its ENGLISH.stem, so no vocabulary is kept. Stop words are 0."""
-
-    def __init__(self, language: Language) -> None:
-        self._language = language
-
-    def __missing__(self, word: str) -> int:
-        if len(self) > 200_000:
-            self.clear()
-        bare = word.strip("'")
-        content = bare and bare not in self._language.stop_words
-        code = xxhash.xxh32_intdigest(self._language.stem(bare).encode()) if content else 0
-        if len(word) < 40:
-            self[word] = code
-        return code
+def _code(language: Language, word: str) -> int:
+    """A hash of the word's stem, so no vocabulary is kept. Stop words are 0."""
+    bare = word.strip("'")
+    content = bare and bare not in language.stop_words
+    return xxhash.xxh32_intdigest(language.stem(bare).encode()) if content else 0
 
 
-_codes = cache(_Codes)
+@cache
+def _codes(language: Language) -> Memo[str, int]:
+    return Memo(partial(_code, language))
+
+
 _sequences: TTLCache[tuple[Language, int], NDArray[np.uint32]] = TTLCache(20_000, megabytes=24)
 
 

@@ -16,6 +16,7 @@ from rapidfuzz.distance import OSA
 
 from qd_middleware.text import wordnet
 from qd_middleware.text.english_words import STOP_WORDS
+from qd_middleware.text.memo import remembered
 
 # Applied in order. They run on one word or on many, a line each.
 _SOUNDS = tuple(
@@ -43,7 +44,7 @@ _SOUNDS = tuple(
 _SOUND_ALIKE_INITIALS = ("aeiou", "cksq", "fp", "gj", "nk", "rw", "sp", "zx")
 _ENDINGS = ("s", "es", "ed", "ing", "er", "est")
 # The costs of an edit to the letters, to the sounds and to the consonants. They add up to 1.
-_LETTER, _SOUND, _CONSONANT = 0.4, 0.25, 0.35
+LETTER_COST, _SOUND, _CONSONANT = 0.4, 0.25, 0.35
 _MISSED_OR_SWAPPED = 0.65  # The most that the two commonest typos cost.
 _NEXT_KEY = 0.75
 _ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm", "йцукенгшщзхъ", "фывапролджэ", "ячсмитьбю")
@@ -57,7 +58,7 @@ def _sounds(text: str) -> str:
     return text
 
 
-@lru_cache(maxsize=20_000)
+@remembered
 def sound(word: str) -> str:
     return _sounds(anyascii(word).lower())
 
@@ -67,7 +68,7 @@ def typo_cost(typed: str, meant: str) -> float:
     letters = OSA.distance(typed, meant)
     heard, said = sound(typed), sound(meant)
     consonants = OSA.distance(heard.replace("a", ""), said.replace("a", ""))
-    cost = _LETTER * letters + _SOUND * OSA.distance(heard, said) + _CONSONANT * consonants
+    cost = LETTER_COST * letters + _SOUND * OSA.distance(heard, said) + _CONSONANT * consonants
     if letters == 1:
         # One key can change several sounds, and still counts as one typo.
         missed_or_swapped = len(typed) < len(meant) or sorted(typed) == sorted(meant)
@@ -85,7 +86,7 @@ def resembling(typed: str, known: Collection[str], edits: int = 0, most: int = 1
     return [word for word, _, _ in found]
 
 
-@lru_cache(maxsize=2_000)
+@remembered
 def dictionary_neighbours(typed: str) -> frozenset[str]:
     """Dictionary words and their inflections that are spelled or sound much like this one."""
     found = set(resembling(typed, _FUNCTION_WORDS))

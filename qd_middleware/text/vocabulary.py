@@ -7,6 +7,7 @@ The file is a JSON header and then arrays, which are mapped into memory and shar
 import mmap
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 
 from qd_middleware.text.language import Language
 from qd_middleware.text.languages import LANGUAGES
+from qd_middleware.text.memo import remembered
 from qd_middleware.text.typos import sound
 from qd_middleware.text.written_forms import is_spelt, key_of
 from qd_middleware.util.files import write_atomically
@@ -27,7 +29,7 @@ _OPENING = 7
 _TWO_TYPOS = 5
 """The shortest word in which two typos are looked for."""
 _COMPLETIONS = 20
-_LOW = np.uint64(2**32 - 1)
+_LOW = 2**32 - 1
 _TYPES = {
     "keys": "<u8",  # A key's hash in the high half, and a form's place in the low half.
     "terms": "<u8",  # The hashes of stems, and of pairs of stems.
@@ -47,6 +49,8 @@ class _Header(msgspec.Struct):
 
 
 class Vocabulary:
+    complete = True
+
     def __init__(self, path: Path) -> None:
         """Raises `OSError` or `ValueError` if the file cannot be used."""
         with path.open("rb") as file:
@@ -61,28 +65,34 @@ class Vocabulary:
         for name, kind in _TYPES.items():
             start = _HEADER_BYTES + sum(each.nbytes for each in arrays)
             arrays.append(np.frombuffer(mapped, kind, header.lengths[name], start))
-        self._keys, self._terms, self._term_documents, self._form_documents = arrays[:4]
-        self._offsets, self._forms = arrays[4].data, arrays[5].data
+        # For one value at a time, a memory view is several times faster than NumPy.
+        views: list[Any] = [each.data for each in arrays]
+        self._keys, self._terms, self._term_documents, self._form_documents = views[:4]
+        self._offsets, self._forms = views[4:]
+        self._code = remembered(partial(stem_code, language=self.language))
 
     def documents(self, word: str) -> int:
         """How many documents hold the word in any inflection."""
-        return self._count(stem_code(word, self.language))
+        return self._count(self._code(word))
 
     def paired(self, first: str, second: str) -> int:
         """How many hold the two words in turn, with nothing but stop words between them."""
-        codes = stem_code(first, self.language), stem_code(second, self.language)
-        return self._count(pair_code(*codes))
+        return self._count(pair_code(self._code(first), self._code(second)))
+
+    def holds(self, form: str) -> bool:
+        return form in map(self._form, self._places(f"={key_of(form)}"))
 
     def written_as(self, key: str) -> dict[str, int]:
         """The forms that may have this key, and how many documents hold each."""
-        return self._under([f"={key}"])
+        return self._under(f"={key}")
 
     def inflections(self, word: str) -> dict[str, int]:
-        return self._under([f"~{self.language.stem(word)}"])
+        return self._under(f"~{self.language.stem(word)}")
 
-    def near(self, word: str) -> Iterable[str]:
-        """The words that begin within two typos of this one, or sound like it."""
-        return self._under(_typo_keys(word))
+    def near(self, word: str, edits: int = 2) -> Iterable[str]:
+        """The words that begin within so many typos of this one, or sound like it."""
+        places = set().union(*map(self._places, _typo_keys(word, edits)))
+        return dict.fromkeys(map(self._form, sorted(places)))
 
     def completions(self, letters: str) -> list[str]:
         """The first few forms that begin with these letters."""
@@ -95,16 +105,21 @@ class Vocabulary:
         return str(self._forms[self._offsets[place] : self._offsets[place + 1]], "utf-8")
 
     def _count(self, code: int) -> int:
-        place = int(self._terms.searchsorted(np.uint64(code)))
+        place = bisect_left(self._terms, code)
         found = place < len(self._terms) and self._terms[place] == code
-        return int(self._term_documents[place]) if found else 0
+        return self._term_documents[place] if found else 0
 
-    def _under(self, keys: Iterable[str]) -> dict[str, int]:
-        codes = np.array([_key_code(key) for key in keys], np.uint64)
-        starts, ends = self._keys.searchsorted(codes), self._keys.searchsorted(codes | _LOW)
-        spans = zip(starts.tolist(), ends.tolist(), strict=True)
-        places = {code & 2**32 - 1 for a, b in spans if a < b for code in self._keys[a:b].tolist()}
-        return {self._form(place): int(self._form_documents[place]) for place in sorted(places)}
+    def _under(self, key: str) -> dict[str, int]:
+        places = self._places(key)
+        return {self._form(p): self._form_documents[p] for p in places} if places else {}
+
+    def _places(self, key: str) -> list[int]:
+        keys, code, found = self._keys, _key_code(key), []
+        at = bisect_left(keys, code)
+        while at < len(keys) and (place := keys[at] - code) <= _LOW:
+            found.append(place)
+            at += 1
+        return found
 
 
 def stem_code(word: str, language: Language) -> int:
@@ -154,11 +169,11 @@ def _keys_of(form: str, key: str, language: Language) -> Iterator[str]:
         yield from _typo_keys(form)
 
 
-def _typo_keys(word: str) -> set[str]:
+def _typo_keys(word: str, edits: int = 2) -> set[str]:
     """Two words within two typos of each other are equal once two letters of each are deleted."""
     key = key_of(word)
     found = {key[:_OPENING]}
-    for _ in range(1 + (len(key) >= _TWO_TYPOS)):
+    for _ in range(edits if len(key) >= _TWO_TYPOS else 1):
         found |= {each[:n] + each[n + 1 :] for each in found for n in range(len(each))}
     return found | {f"!{sound(key)}"}
 

@@ -6,10 +6,11 @@ Each table is read when it is first needed. Words may be in any letter case, and
 import gzip
 import re
 from collections.abc import KeysView
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 from qd_middleware.text.english_words import STOP_WORDS
+from qd_middleware.text.memo import remembered
 
 TABLES = Path(__file__).parents[1] / "data" / "wordnet"
 
@@ -63,7 +64,7 @@ def vocabulary() -> KeysView[str]:
     return _table("senses").keys()
 
 
-@lru_cache(maxsize=20_000)
+@remembered
 def base_forms(word: str) -> tuple[tuple[str, str], ...]:
     """Each part of speech (n, v, a or r) and dictionary form that the word can be a form of."""
     word = word.lower().replace("’", "'").removesuffix("'s")

@@ -1,0 +1,55 @@
+"""Remembering what was worked out about single words, within one budget of bytes."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+from weakref import ref
+
+import msgspec
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+MOST_BYTES = 32 * 2**20
+"""For all the memos of a process together."""
+_ENTRY_BYTES = 64  # What a dictionary itself spends on an entry.
+_FLAT, _NESTED = {str, int, float, bool}, (tuple, frozenset)
+
+
+class Memo(dict[K, V]):
+    """A pure function's results, at the speed of a dictionary. All are forgotten at the limit.
+
+    Whoever finds a result would have computed it, so callers can share a memo.
+    """
+
+    _bytes: ClassVar[int] = 0
+    _every: ClassVar["dict[int, ref[Memo[Any, Any]]]"] = {}
+
+    def __init__(self, function: Callable[[K], V]) -> None:
+        self._function, every, key = function, Memo._every, id(self)
+        every[key] = ref(self, lambda _: every.pop(key, None))
+
+    def __missing__(self, key: K) -> V:
+        value = self._function(key)
+        weight = _ENTRY_BYTES + _weight(key) + _weight(value)
+        if Memo._bytes + weight > MOST_BYTES:
+            Memo._bytes = 0
+            for each in Memo._every.copy().values():
+                if memo := each():
+                    memo.clear()
+        Memo._bytes += weight
+        self[key] = value
+        return value
+
+
+def remembered(function: Callable[[K], V]) -> Callable[[K], V]:
+    return Memo(function).__getitem__
+
+
+def _weight(value: object) -> int:
+    if type(value) in _FLAT:
+        return value.__sizeof__()
+    if isinstance(value, msgspec.Struct):
+        value = msgspec.structs.astuple(value)
+    inside = sum(map(_weight, value)) if isinstance(value, _NESTED) else 0
+    return sys.getsizeof(value) + inside
