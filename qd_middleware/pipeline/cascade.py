@@ -112,8 +112,8 @@ class Cascade:
         cache: DecisionCache,
         first_page: FirstPage | None,
     ) -> Case:
-        """Each stage replaces the case when it succeeds, so a fault leaves the last good one."""
-        search, reason = case.search, None
+        """A fault at any stage leaves the search as typed, with what was predicted of it."""
+        search, as_typed, reason = case.search, case, None
         follows = first_page if search.envelope.later_page else None
         try:
             async with _start_budget(case, original_ms, first_page):
@@ -121,18 +121,17 @@ class Cascade:
                     case.loader.take(original)
                 if case.mode == "observe":
                     return await predict_ambiguity(await predict(case))
-                if follows is FirstPage.UNTOUCHED and await _reaches_this_page(case):
+                # A first page that was empty has no hit to repeat.
+                if follows is FirstPage.UNTOUCHED and await case.matches():
                     return replace(case, reason=Reason.FIRST_PAGE_FELL_BACK)
 
                 if case.mode == "auto" and case.settings.routes:
                     case = await predict(case)
                 elif not search.unranked:
                     case = await predict_early(case)
-                case = self.router.route(case)
-                case = await self.router.widen(case)
+                as_typed = self.router.route(case)
+                case = await self.router.widen(as_typed)
 
-                if follows is FirstPage.UNORDERED:
-                    return replace(case, reason=Reason.FIRST_PAGE_FELL_BACK)
                 if search.unranked or case.search.plan.similar:
                     return replace(case, reason=search.unranked)
                 case = await self.router.screen(case)
@@ -149,7 +148,7 @@ class Cascade:
         finally:
             case.loader.abandon()
             case.budget.finish(late=reason is Reason.DEADLINE)
-        return replace(case, reason=reason)
+        return replace(as_typed, reason=reason)
 
     async def _reorder(self, case: Case, cache: DecisionCache) -> Case:
         case.loader.start_embedding()
@@ -185,12 +184,6 @@ def _start_budget(case: Case, original_ms: float, first_page: FirstPage | None) 
     if first_page and case.search.envelope.later_page:
         return case.budget.start(seconds * _LATER_PAGE_DEADLINES, sheddable=False, retries=1)
     return case.budget.start(seconds, sheddable=first_page is not FirstPage.DECIDED)
-
-
-async def _reaches_this_page(case: Case) -> bool:
-    """If the text as typed has too few hits, the first page that fell back was another walk's."""
-    offset = case.search.envelope.offset
-    return await case.searcher.side.total(case.search.queries.probe, offset + 1) > offset
 
 
 def _ms_since(start: float) -> float:

@@ -35,11 +35,9 @@ class FirstPage(enum.Enum):
     """What became of a search's first page."""
 
     DECIDED = 1
-    UNORDERED = 2
-    """It was widened, and then its reordering failed."""
-    UNTOUCHED = 3
-    """Its rescue failed altogether."""
-    UNESCALATED = 4
+    UNTOUCHED = 2
+    """Its rescue failed."""
+    UNESCALATED = 3
     """It was rescued, and then its escalation failed."""
 
 
@@ -144,9 +142,8 @@ class DecisionCache:
 
 
 def _fate_of(failed: Decision) -> FirstPage:
-    if failed.reason is Reason.ESCALATION_FAILED:
-        return FirstPage.UNESCALATED
-    return FirstPage.UNORDERED if failed.plan.widens else FirstPage.UNTOUCHED
+    rescued = failed.reason is Reason.ESCALATION_FAILED
+    return FirstPage.UNESCALATED if rescued else FirstPage.UNTOUCHED
 
 
 def _reordered(case: Case, value: bytes | None) -> Case | None:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from qd_middleware.dsl.plan import UNCHANGED
 from qd_middleware.util.errors import GiveUp
 from qd_middleware.util.reasons import Reason
 from tests.pipeline.scripted import EASY, HARD, Respell, Reverse, Script, scripted
@@ -41,15 +42,15 @@ async def test_a_respelled_search_does_not_exit_early():
         (GiveUp(Reason.OVERLOADED), Reason.OVERLOADED),
     ],
 )
-async def test_a_fault_leaves_what_the_last_finished_stage_made(fault, reason):
+async def test_a_fault_at_any_stage_leaves_the_search_as_typed(fault, reason):
     respell, reverse = Respell(), Reverse()
     async with scripted(Script(HARD), respell, reverse) as search:
         reverse.fault = fault
         unordered = await search("solr roof")
         respell.fault = fault
         untouched = await search("solr roof")
-    assert (unordered.route, unordered.plan.pins, unordered.reason) == (("respell",), (), reason)
-    assert (untouched.route, untouched.query, untouched.reason) == ((), None, reason)
+    for decision in (unordered, untouched):
+        assert (decision.route, decision.plan, decision.reason) == ((), UNCHANGED, reason)
 
 
 async def test_a_refused_rewrite_gives_the_reply_that_is_already_there():

@@ -46,6 +46,13 @@ async def test_a_fallback_is_for_later_pages_and_not_for_the_next_first_page(rig
     assert (await rig.search(Ray="1")).route == ("reverse",)
 
 
+async def test_a_page_past_the_end_of_a_fallback_stays_as_typed(rig):
+    rig.reverse.fault = TimeoutError()
+    await rig.search()
+    rig.reverse.fault = None
+    assert (await rig.search(offset=500)).reason is Reason.FIRST_PAGE_FELL_BACK
+
+
 async def test_a_caller_whose_first_page_fell_back_stays_so_beside_anothers_rescue(rig):
     rig.reverse.fault = TimeoutError()
     await rig.search(Cookie="mine")

@@ -91,8 +91,7 @@ class Traffic:
         search = self.pick()
         body = search.body(size=self.random.choice((2, 3, 5, 10, 25)))
         first = self.ask(search, body, _FIRST_PAGE_FAULT_RATE)
-        # A page past the end of a search that fell back is taken for part of another walk.
-        if first and first.hits and not (first.faulted and len(first.hits) == first.total):
+        if first and first.hits:
             by_cursor = "sort" in body and self.random.random() < 0.85
             self.walks.append(Walk(first, by_cursor, first.hits))
 
