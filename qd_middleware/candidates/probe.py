@@ -10,7 +10,7 @@ from qd_middleware.cluster.layout import Layout, median_size
 from qd_middleware.cluster.side_requests import SideRequests
 from qd_middleware.config.settings import IndexSettings
 from qd_middleware.dsl.replies import SideResult
-from qd_middleware.dsl.search import TextSearch
+from qd_middleware.dsl.search import TOP, TextSearch
 from qd_middleware.text.fields import document_text, field_values
 from qd_middleware.text.languages import LANGUAGES
 from qd_middleware.util.errors import GiveUp
@@ -44,6 +44,13 @@ class Probe:
             result = await _with_text(search, side, layout, {**body, "size": window})
         side.cluster.latency.note_probe(search.index, time.monotonic() - started)
         return replace(pool_of(result, search, layout, settings), too_large=too_large)
+
+
+def top_hits_body(search: TextSearch, layout: Layout) -> Json | None:
+    """What asks for the top ten with their text, unless the documents are too large for that."""
+    body = {"query": search.queries.probe, "track_total_hits": _TRACKED_HITS, "size": TOP}
+    small = layout.text_bytes * TOP <= _POOL_BYTES
+    return {**body, "_source": _text_fields(search, layout) or False} if small else None
 
 
 def pool_of(
@@ -89,8 +96,11 @@ async def _with_text(
             # An unfiltered `_source` comes as it was indexed, which may be with comments.
             if error.reason is not Reason.PROBE_UNREADABLE:
                 raise
+    return await side.search({**body, "_source": _text_fields(search, layout) or False})
+
+
+def _text_fields(search: TextSearch, layout: Layout) -> list[str]:
     searched = [name for name in search.queries.fields if "*" not in name]
     # `_source` has a multi-field's value under its parent's name.
     parents = [name.rpartition(".")[0] or name for name in searched]
-    fields = list(dict.fromkeys([*layout.fields, *searched, *parents]))
-    return await side.search({**body, "_source": fields or False})
+    return list(dict.fromkeys([*layout.fields, *searched, *parents]))

@@ -6,6 +6,7 @@ import msgspec
 
 from qd_middleware.cluster.side_requests import SideRequests
 from qd_middleware.dsl.envelope import digest
+from qd_middleware.dsl.replies import SideResult
 from qd_middleware.dsl.side_queries import SideQueries
 from qd_middleware.text.fields import document_text
 from qd_middleware.util.errors import GiveUp
@@ -50,7 +51,13 @@ class Searcher(msgspec.Struct, frozen=True):
 
         Zeros are not cached, so that a word is known as soon as it is indexed.
         """
-        cache, keys = self.side.cluster.counts, self._keys(clauses)
+        return (await self.counts_and_hits(clauses, None))[0]
+
+    async def counts_and_hits(
+        self, clauses: Sequence[Json], probe: Json | None
+    ) -> tuple[list[int], SideResult | None]:
+        """`counts`, and the reply to the body `probe` if a search was needed for them anyway."""
+        cache, keys, result = self.side.cluster.counts, self._keys(clauses), None
         known = {key: cache.get(key) for key in keys}
         asked = {key: c for key, c in zip(keys, clauses, strict=True) if known[key] is None}
         if asked:
@@ -58,6 +65,10 @@ class Searcher(msgspec.Struct, frozen=True):
             some = {"bool": {"should": list(asked.values()), "minimum_should_match": 1}}
             each = {"filters": {"filters": list(asked.values())}}
             body = {"query": self.queries.filtered(some), "size": 0, "aggs": {"each": each}}
+            if probe:  # The counted documents add nothing to a score, and are then filtered out.
+                counted = {"constant_score": {"filter": body["query"], "boost": 0}}
+                both = self.queries.filtered({"bool": {"should": [probe["query"], counted]}})
+                body |= {**probe, "query": both, "post_filter": probe["query"]}
             result = await self.side.search(body)
             buckets = result.aggregations.get("each", {}).get("buckets", ())
             if len(buckets) != len(asked):
@@ -66,7 +77,7 @@ class Searcher(msgspec.Struct, frozen=True):
                 known[key] = count = bucket["doc_count"]
                 if count:
                     cache.put(key, count)
-        return [known[key] or 0 for key in keys]
+        return [known[key] or 0 for key in keys], result if probe else None
 
     async def frequencies(self, words: Sequence[str]) -> list[int]:
         """Document frequencies in the searched fields, as their own analyzers read each word."""

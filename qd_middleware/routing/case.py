@@ -146,7 +146,10 @@ class Case(msgspec.Struct, frozen=True):
             relaxation = proposal.relaxation or plan.relaxation
             readings = plan.readings if proposal.text is None else proposal.readings
             text = proposal.text or plan.text
-            return case.under(Plan(text, relaxation, (), shown, readings, proposal.similar))
+            case = case.under(Plan(text, relaxation, (), shown, readings, proposal.similar))
+            if proposal.top_hits:
+                case.loader.take_top_hits(proposal.top_hits)
+            return case
         if proposal.ranking is None:
             return case
         if proposal.signals is None:

@@ -19,6 +19,7 @@ from qd_middleware.cluster.searcher import Searcher
 from qd_middleware.cluster.side_requests import SideRequests
 from qd_middleware.config.settings import IndexSettings
 from qd_middleware.difficulty.profile import Profile
+from qd_middleware.dsl.replies import SideResult
 from qd_middleware.dsl.search import TOP, TextSearch
 from qd_middleware.embedding.embedder import Query, unpack
 from qd_middleware.embedding.encoders import EmbedderFault
@@ -69,6 +70,7 @@ class EvidenceLoader:
         self._loaded = Need.TEXT
         self._pool: Pool | None = None
         self._top_hits: Pool | None = None
+        self._fetched_ahead: SideResult | None = None
         self._query: asyncio.Future[Query] | None = None
         self._readable: bool | None = None
         self._matches: int | None = None
@@ -89,6 +91,13 @@ class EvidenceLoader:
             self.first_pass, self._matches = first_pass, first_pass.matches
             if self.search.reply_holds_top:
                 self._take_scores(first_pass.scores)
+
+    def take_top_hits(self, result: SideResult) -> None:
+        """Learn the top ten from a search that was sent for another purpose."""
+        self._fetched_ahead, total = result, result.total or 0
+        exact = not self.search.envelope.post_filters and total < TOP
+        if exact or total >= max(self.sources.settings.few_hits, 1):
+            self._matches = total
 
     @property
     def searcher(self) -> Searcher:
@@ -125,8 +134,9 @@ class EvidenceLoader:
     async def top_hits(self) -> Pool:
         """The top ten with their text: from the caller's own reply, or else from a small probe."""
         if self._top_hits is None:
-            if first_pass := self._first_pass_with_text:
-                result, layout = first_pass.top_hits(), await self._lexical_layout()
+            first_pass = self._first_pass_with_text
+            if result := first_pass.top_hits() if first_pass else self._fetched_ahead:
+                layout = await self._lexical_layout()
                 self._top_hits = pool_of(result, self.search, layout, self.sources.settings)
             else:
                 self._top_hits = await self._fetched(Probe(TOP))
