@@ -10,14 +10,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from msgspec.structs import replace
-
-from qd_middleware.cluster.searcher import Searcher
-from qd_middleware.dsl.plan import Form, Reading
+from qd_middleware.dsl.plan import Form, Plan, Reading
 from qd_middleware.dsl.syntax import spliced
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.proposal import Proposal
 from qd_middleware.routing.strategy import Stage
+from qd_middleware.strategies.confirming import Confirmation, holding
 from qd_middleware.strategies.corrections import SURE, WORTH_SUGGESTING, Change, Guess, Support
 from qd_middleware.strategies.guessing import Guesser, Spans
 from qd_middleware.strategies.lexicon import Lexicon
@@ -31,7 +29,6 @@ from qd_middleware.util.json_types import Json
 from qd_middleware.util.ttl_cache import TTLCache
 
 _SHORT_QUERY = 4
-_MOST_COUNTED, _CLAUSES_EACH = 32, 6
 _FOR_A_SPAN, _FOR_A_SAMPLED_SPAN = 3, 8
 _MOST_READINGS = 6
 _MOST_INDICES = 256
@@ -57,12 +54,11 @@ class Spelling:
             size = await case.searcher.index_wide.size() if guesses else 0
         if not (guesses := [*_from_rules(case, spans), *guesses]):
             return None
-        counted = await _counted(case, [each for each in guesses if _is_allowed(case, each)])
-        odds = {guess: guess.log_odds(size, case.language) for guess in counted}
-        ranked = sorted(counted, key=odds.__getitem__, reverse=True)
-        sure = [guess for guess in ranked if odds[guess] > SURE]
-        likely = [g for g in ranked if odds[g] > WORTH_SUGGESTING and g.change is Change.TYPO]
-        return await _proposal(case, sure, _apart([*sure, *likely]))
+        confirmation = Confirmation(case, [each for each in guesses if _is_allowed(case, each)])
+        sure, likely = _judged(case, confirmation.guesses if vocabulary else (), size)
+        ahead = [*_whole_texts(case, _orders(case, sure)), *_under_filters(case, [*sure, *likely])]
+        counted = await confirmation.counted(ahead, _plan(case, sure) if sure else None)
+        return await _proposal(case, confirmation, *_judged(case, counted, size))
 
     def _from_vocabulary(self, case: Case, spans: Spans) -> list[Guess]:
         if (vocabulary := case.loader.sources.profile.vocabulary) is None:
@@ -144,44 +140,13 @@ def _is_allowed(case: Case, guess: Guess) -> bool:
     return not (case.search.query_text.has_syntax and _SYNTAX.search(guess.text))
 
 
-async def _counted(case: Case, guesses: Sequence[Guess]) -> list[Guess]:
-    """The guesses with the cluster's counts, which know of analyzers, new documents and rights."""
-    searcher = case.searcher.index_wide
-    guesses = list(dict.fromkeys(guesses))[: affordable(case, _MOST_COUNTED, _CLAUSES_EACH)]
-    clauses: list[Json] = []
-    for guess in guesses:
-        # A word that the analyzer drops matches everything here, and so is never at fault.
-        typed = searcher.queries.written(guess.typed, zero_terms_query="all")
-        meant = _holding(case, searcher, guess)
-        if guess.change not in (Change.TYPO, Change.RULE):
-            meant = {"bool": {"must": meant, "must_not": typed}}
-        clauses += [
-            typed,
-            _paired(case, guess, guess.typed),
-            meant,
-            _paired(case, guess, guess.text),
-        ]
-    counts = iter(await searcher.counts(clauses))
-    supports = (Support(documents, next(counts)) for documents in counts)
-    return [replace(guess, as_typed=next(supports), support=next(supports)) for guess in guesses]
-
-
-def _holding(case: Case, searcher: Searcher, guess: Guess) -> Json:
-    """Matches the documents that hold a guess in a search field."""
-    if guess.change is Change.PARTS:
-        return searcher.queries.words(guess.text, search_only=True, operator="and")
-    # The analyzer may drop a stop word, and then no document can be said to lack it.
-    options = {"zero_terms_query": "all"} if guess.text in case.language.stop_words else {}
-    return searcher.queries.written(guess.text, search_only=True, **options)
-
-
-def _paired(case: Case, guess: Guess, word: str) -> Json:
-    pairs = [(guess.before, word), (word, guess.after)]
-    phrases = [f"{first} {second}" for first, second in pairs if first and second]
-    if not phrases or word in case.language.stop_words:
-        return {"match_none": {}}
-    words = case.searcher.index_wide.queries.words
-    return {"bool": {"should": [words(phrase, type="phrase", slop=2) for phrase in phrases]}}
+def _judged(case: Case, guesses: Iterable[Guess], size: int) -> tuple[list[Guess], list[Guess]]:
+    """The guesses to search for, likeliest first; and one reading with the doubtful typos too."""
+    odds = {guess: guess.log_odds(size, case.language) for guess in guesses}
+    ranked = sorted(odds, key=odds.__getitem__, reverse=True)
+    sure = [guess for guess in ranked if odds[guess] > SURE]
+    likely = [g for g in ranked if odds[g] > WORTH_SUGGESTING and g.change is Change.TYPO]
+    return sure, _apart([*sure, *likely])
 
 
 def _apart(guesses: Iterable[Guess]) -> list[Guess]:
@@ -222,31 +187,50 @@ def _readings(case: Case, sure: Sequence[Guess], main: Sequence[Guess]) -> tuple
     return tuple(dict.fromkeys(readings))[:most]
 
 
-async def _with_hits(case: Case, sure: Sequence[Guess]) -> Sequence[Guess]:
+def _main(case: Case, sure: Sequence[Guess]) -> list[Guess]:
+    return [guess for guess in _apart(sure) if _replaces(case, guess)]
+
+
+def _plan(case: Case, sure: Sequence[Guess]) -> Plan:
+    main = _main(case, sure)
+    return Plan(_edited(case, main), readings=_readings(case, sure, main))
+
+
+def _orders(case: Case, sure: Sequence[Guess]) -> list[Sequence[Guess]]:
     """A runner-up goes first if only that gives the whole text any hit in the index."""
     best = _apart(sure)
     others = [guess for guess in sure if guess not in best and guess.change is not Change.RULE]
     if not (others and case.search.query_text.conjunctive):
-        return sure
-    searcher, typed = case.searcher.index_wide, case.search.query_text.typed
-    orders = [sure, *([guess, *sure] for guess in others[:2])]
+        return []
+    return [sure, *([guess, *sure] for guess in others[:2])]
+
+
+def _whole_texts(case: Case, orders: Iterable[Sequence[Guess]]) -> list[Json]:
+    queries, typed = case.searcher.index_wide.queries, case.search.query_text.typed
 
     def saying(text: str) -> Json:
-        return searcher.queries.best_clause(
-            lambda leaf: leaf.saying(leaf.text.replace(typed, text))
-        )
+        return queries.best_clause(lambda leaf: leaf.saying(leaf.text.replace(typed, text)))
 
-    counts = await searcher.counts([saying(_edited(case, _apart(order))) for order in orders])
-    return next((order for order, count in zip(orders, counts, strict=True) if count), sure)
+    return [saying(_edited(case, _apart(order))) for order in orders]
 
 
-async def _proposal(case: Case, sure: Sequence[Guess], likely: Sequence[Guess]) -> Proposal | None:
-    search, searcher, sure = case.search, case.searcher, await _with_hits(case, sure)
+def _under_filters(case: Case, guesses: Iterable[Guess]) -> list[Json]:
+    """Without filters, the counts have already shown that this caller can see each guess."""
+    queries = case.search.queries
+    shown = guesses if queries.filters else ()
+    return [queries.filtered(holding(case, case.searcher, guess)) for guess in shown]
+
+
+async def _proposal(
+    case: Case, confirmation: Confirmation, sure: Sequence[Guess], likely: Sequence[Guess]
+) -> Proposal | None:
+    search, orders = case.search, _orders(case, sure)
+    hits = await confirmation.counts(_whole_texts(case, orders))
+    sure = next((order for order, count in zip(orders, hits, strict=True) if count), sure)
     best, held = _apart(sure), [*sure, *likely]
-    if search.queries.filters:
-        counts = await searcher.counts([_holding(case, searcher, guess) for guess in held])
+    if counts := await confirmation.counts(_under_filters(case, held)):
         held = [guess for guess, count in zip(held, counts, strict=True) if count]
-    main = [guess for guess in best if _replaces(case, guess)]
+    main = _main(case, sure)
     shown = [guess for guess in main if guess in held]
     doubted = [guess for guess in likely if guess in held and guess not in sure]
     suggestion = _edited(case, _apart([*shown, *doubted])) if doubted else None
@@ -257,12 +241,14 @@ async def _proposal(case: Case, sure: Sequence[Guess], likely: Sequence[Guess]) 
         return Proposal("", suggestion=suggestion) if suggestion else None
     named = sorted((guess for guess in best if guess in held), key=lambda guess: guess.start)
     changes = ", ".join(f'"{search.text[g.start : g.end]}" as "{g.text}"' for g in named)
+    plan = _plan(case, sure)
     return Proposal(
         f"Read {changes}, which the documents hold." if named else "No hit holds another form.",
-        text=_edited(case, main),
+        text=plan.text,
         shown=_edited(case, shown),
-        readings=_readings(case, sure, main),
+        readings=plan.readings,
         suggestion=suggestion,
+        top_hits=confirmation.top_hits(plan),
     )
 
 

@@ -135,6 +135,8 @@ NOTATIONS = {
     '"desk lmap': "Desk lamp",
     'desk lmap"': "Desk lamp",
     "coffee ☕": "Coffee",
+    "coffee grinder ☕": "Coffee",
+    "the jalapeño relish": "Jalapeño",
     "the relish": "Jalapeño",
 }
 
@@ -225,6 +227,13 @@ def test_under_or_a_part_of_a_form_matches_nothing(proxy, typed, title):
     assert finds_only(proxy["standard"].send({"query": {"match": {"title": typed}}}), title)
 
 
+@pytest.mark.parametrize(
+    ("typed", "title"), [("snow board", "Snowboard bag"), ("12.7mm socket", "Socket 12.7mm")]
+)
+def test_under_or_the_whole_form_comes_first(proxy, typed, title):
+    assert proxy["standard"].send({"query": {"match": {"title": typed}}}).ids[0] == title
+
+
 def test_a_respelled_searchs_facets_are_what_choosing_them_returns(proxy):
     query = strict("lawnmower")["query"]
     facets = proxy["standard"].send({"query": query, "aggs": {"k": {"terms": {"field": "kind"}}}})
@@ -285,13 +294,34 @@ def test_a_damaged_vocabulary_is_ignored(tmp_path):
     assert profiles.of("shop").vocabulary is None
 
 
-@pytest.mark.parametrize(("typed", "searches"), [("desk lamp", 1), ("desk lmap", 3)])
-def test_guessing_takes_no_search_and_confirming_takes_one(
-    upstream, indices, state, typed, searches
-):
-    config = f'{NO_EMBEDDER}[index."qd-test-*"]\ndeadline_ms = 60000'
+def any_word(text):
+    return {"query": {"match": {"title": text}}}
+
+
+def filtered(body):
+    return {"query": {"bool": {"must": body["query"], "filter": {"range": {"kind": {"gte": 0}}}}}}
+
+
+@pytest.fixture(scope="module")
+def watched(upstream, indices, state):
+    config = '[index."qd-test-*"]\ndeadline_ms = 60000'
     with running_node(upstream) as node, serving(node.url, state=state, config=config) as qd:
-        node.seen.clear()
-        body = {"query": {"match": {"title": typed}}, "sort": "kind"}
-        reply = Caller(qd.url, indices["standard"]).send(body)
-        assert (reply.total, len(node.seen)) == (6, searches)
+        yield node, Caller(qd.url, indices["standard"])
+
+
+@pytest.mark.parametrize(
+    ("body", "searches"),
+    [
+        (any_word("desk lamp") | {"sort": "kind"}, 1),
+        (any_word("desk lmap") | {"sort": "kind"}, 3),
+        (any_word("office chiar"), 3),
+        (strict("wool blankte"), 3),
+        (filtered(any_word("toilet saet")), 3),
+        (filtered(strict("cofee grinder")), 3),
+    ],
+    ids=["right", "sorted", "or", "and", "filtered", "filtered and"],
+)
+def test_a_corrected_search_costs_the_cluster_three_in_all(watched, body, searches):
+    node, caller = watched
+    node.seen.clear()
+    assert (caller.send(body).total, len(node.seen)) == (6, searches)
