@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import re
+import time
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
@@ -35,6 +36,8 @@ _PATIENCE_SECONDS = 30
 _BYTES_BESIDE_A_VECTOR = 150
 DRAWN_QUERIES = 200
 _FOLLOW_SECONDS = 5
+_COUNTING_SHARE = 0.02
+"""Counting words reads every document, so following spends at most this share of its time on it."""
 
 
 class Slice(msgspec.Struct, frozen=True):
@@ -90,7 +93,7 @@ async def warm_index(
 async def follow_index(
     settings: Settings, index: str, threads: int | None = None, seconds: float = _FOLLOW_SECONDS
 ) -> AsyncIterator[Tally]:
-    """Keep the snapshot in step for ever, and tell of each pass that read something.
+    """Keep the snapshot and the vocabulary in step for ever, and tell of each pass that read text.
 
     A fault in the first pass is raised. Later ones are logged, and the next pass tries again.
     """
@@ -98,8 +101,8 @@ async def follow_index(
     _, fields = await _survey(settings, index)
     if not fields:
         raise QdError(f'"{index}" is empty. Add documents before you follow it.')
-    if Profiles(settings).of(index).vocabulary is None:
-        _count_words(settings, index, fields)
+    # An earlier run may have stopped before it counted the last changes, so this one counts.
+    due, stale = _count_words(settings, index, fields), False
     profiles, snapshot, first = Profiles(settings), None, True
     folder, language = profiles.snapshot_folder(index), profiles.of(index).language
     async with _open_vectorizer(settings, threads) as vectorizer:
@@ -112,8 +115,11 @@ async def follow_index(
                     snapshot = _reopened(folder, snapshot)
                     builder = Builder(scanner, vectorizer, publisher, language, threads)
                     tally = await builder.update(snapshot)
-                if snapshot and not (folder / snapshot.manifest.corpus.name).exists():
-                    _count_words(settings, index, fields)  # So much changed that all was read.
+                stale = stale or bool(tally.documents and not first)
+                if snapshot and not first and not (folder / snapshot.manifest.corpus.name).exists():
+                    due = -math.inf  # So much changed that the old words would mislead.
+                if stale and time.monotonic() >= due:
+                    due, stale = _count_words(settings, index, fields), False
                 if first:
                     await _calibrate(settings, index)
                 if first or tally.documents:
@@ -126,10 +132,15 @@ async def follow_index(
             await asyncio.sleep(seconds)
 
 
-def _count_words(settings: Settings, index: str, fields: tuple[str, ...]) -> None:
-    """It comes before the snapshot, because it detects the language."""
+def _count_words(settings: Settings, index: str, fields: tuple[str, ...]) -> float:
+    """It comes before the snapshot, because it detects the language.
+
+    Returns the time, by `time.monotonic`, from which counting again is affordable.
+    """
+    started = time.monotonic()
     with open_scanner(settings.upstream, index, fields) as scanner:
         warm_vocabulary(settings, index, (document.text for document in scanner.everything()))
+    return started + (time.monotonic() - started) / _COUNTING_SHARE
 
 
 def _reopened(folder: Path, earlier: Snapshot | None) -> Snapshot | None:

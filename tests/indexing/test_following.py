@@ -22,6 +22,7 @@ class Follower:
     def __init__(self, upstream, state, index):
         settings = Settings(str(state), upstream=UpstreamSettings((upstream,)))
         self.folder = Profiles(settings).snapshot_folder(index)
+        self.vocabulary = lambda: Profiles(settings).of(index).vocabulary
         self.passes = follow_index(settings, index, seconds=0.01)
 
     async def read(self):
@@ -65,12 +66,28 @@ async def test_a_pass_adds_only_changed_text(follow, index, cluster):
     assert not follower.holds(index, "7", DOCS["7"]["text"])
 
 
+async def test_a_new_documents_words_reach_the_vocabulary(follow, index, cluster):
+    follower = follow(index)
+    await follower.read()
+    assert not follower.vocabulary().documents("door")
+    cluster.index(index=index, id="new", body={"text": "how to hang a door"}, refresh=True)
+    await follower.read()
+    idling = asyncio.create_task(follower.read())
+    async with asyncio.timeout(120):
+        while not follower.vocabulary().documents("door"):
+            await asyncio.sleep(0.05)
+    idling.cancel()
+    await asyncio.wait([idling])
+    assert follower.vocabulary().paired("hang", "door") == 1
+
+
 async def test_a_restart_goes_on_from_the_snapshot(follow, index, cluster):
     first = follow(index)
     await first.read()
     await first.passes.aclose()
     cluster.index(index=index, id="new", body={"text": "how to hang a door"}, refresh=True)
-    assert await follow(index).read() == 1
+    second = follow(index)
+    assert (await second.read(), second.vocabulary().documents("door")) == (1, 1)
 
 
 async def test_many_small_changes_are_merged_and_the_last_text_stands(follow, index, cluster):
