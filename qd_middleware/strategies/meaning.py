@@ -1,5 +1,7 @@
 """`meaning`: answering a search that finds nothing with the documents that are close in meaning."""
 
+from collections.abc import Collection
+
 from msgspec.structs import replace
 
 from qd_middleware.dsl.plan import Pin, Plan
@@ -8,11 +10,12 @@ from qd_middleware.routing.case import Case
 from qd_middleware.routing.proposal import Proposal
 from qd_middleware.routing.strategy import Stage
 from qd_middleware.snapshot.snapshot import Snapshot
-from qd_middleware.strategies.widening import protected_words
+from qd_middleware.strategies.widening import affordable, protected_words
 from qd_middleware.text.fields import document_text
 from qd_middleware.text.words import words
+from qd_middleware.util.json_types import Json
 
-_NEAREST = 30
+_NEAREST, _NAMES = 30, 12
 _CLOSE = 0.45
 """The least cosine of an answer. Over nine in ten queries from another subject fall short of it."""
 
@@ -25,12 +28,15 @@ class Meaning:
         search, snapshot = case.search, case.loader.sources.snapshot
         if not snapshot or search.plan.widens or await case.matches() or not _is_plain(case):
             return None
-        # A word that the index does hold would make "cat food" a close answer to "dog food". The
-        # check is index-wide, as loosening's is, so that a facet returns what it counted.
-        side, anywhere = case.searcher.side, case.searcher.index_wide.queries
+        # A word that the index does hold would make "cat food" a close answer to "dog food", so an
+        # answer must then call the thing by another of its names. The check is index-wide, as
+        # loosening's is, so that a facet returns what it counted.
+        side, anywhere, names = case.searcher.side, case.searcher.index_wide.queries, None
         if await side.total(anywhere.words(case.loader.so_far.content_words)):
-            return None
-        if not (similar := await _similar(case, snapshot)):
+            names = case.language.dictionary.other_names(" ".join(words(search.text)))
+            if not names or await side.total(anywhere.text):
+                return None
+        if not (similar := await _similar(case, snapshot, names)):
             return None
         if not await side.total(search.under(Plan(similar=similar)).queries.matches):
             return None
@@ -51,7 +57,9 @@ def _is_plain(case: Case) -> bool:
     )
 
 
-async def _similar(case: Case, snapshot: Snapshot) -> tuple[Pin, ...]:
+async def _similar(
+    case: Case, snapshot: Snapshot, names: Collection[str] | None
+) -> tuple[Pin, ...]:
     """The close documents that this caller can see, with the text that the snapshot has of them."""
     if not (query := await case.loader.query()):
         return ()
@@ -62,7 +70,12 @@ async def _similar(case: Case, snapshot: Snapshot) -> tuple[Pin, ...]:
     if not close:
         return ()
     fields, ids = snapshot.manifest.fields, [snapshot.name(address)[1] for address in close]
-    body = {"query": {"ids": {"values": ids}}, "size": 2 * _NEAREST, "_source": list(fields)}
+    wanted: list[Json] = [{"ids": {"values": ids}}]
+    if names:
+        written = case.searcher.index_wide.queries.written
+        some = [written(name, search_only=True) for name in [*names][: affordable(case, _NAMES, 2)]]
+        wanted.append({"bool": {"should": some}})
+    body = {"query": {"bool": {"filter": wanted}}, "size": 2 * _NEAREST, "_source": list(fields)}
     hits = (await case.searcher.side.search(body)).hits.hits
     pins = [
         Pin(hit.index, hit.id, close[address])

@@ -40,6 +40,9 @@ class Dictionary(Protocol):
     def is_noun(self, word: str) -> bool:
         """Whether it is most often a noun. An unknown word counts as a name."""
 
+    def other_names(self, phrase: str) -> Collection[str]:
+        """What else a noun of several words is called."""
+
     def begins_a_word(self, letters: str) -> bool: ...
 
     def neighbours(self, typed: str) -> Collection[str]:

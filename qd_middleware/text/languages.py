@@ -37,6 +37,9 @@ class _ListedDictionary:
     def is_modifier(self, word: str) -> bool:
         return False
 
+    def other_names(self, phrase: str) -> Collection[str]:
+        return ()
+
     def begins_a_word(self, letters: str) -> bool:
         return bool(self._beginning(letters))
 
@@ -50,11 +53,13 @@ class _ListedDictionary:
 
 class _EnglishDictionary:
     is_word = staticmethod(remembered(wordnet.is_word))
+    other_names = staticmethod(wordnet.other_names)
     begins_a_word = staticmethod(typos.begins_a_word)
     neighbours = staticmethod(typos.dictionary_neighbours)
 
     def prepare(self) -> None:
         typos.prepare()
+        self.other_names("ready made")
         self.zipf("ready")
 
     def zipf(self, word: str) -> float:

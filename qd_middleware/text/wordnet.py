@@ -53,6 +53,15 @@ def synonyms_by_sense(word: str) -> tuple[tuple[str, ...], ...]:
     )
 
 
+def other_names(phrase: str) -> tuple[str, ...]:
+    """Of a noun that is written as several words: "trash can" for "garbage can"."""
+    name, rows = phrase.lower().replace(" ", "_"), _nouns_with_phrases()
+    if "_" not in name or (at := rows.find(f" {name} ")) < 0:
+        return ()
+    members = rows[rows.rfind("\n", 0, at) : rows.find("\n", at)].split()
+    return tuple(member.replace("_", " ") for member in members if member != name)
+
+
 def is_word(word: str) -> bool:
     """Whether this is a form of a word in WordNet, or a function word, which WordNet omits."""
     lower = word.lower()
@@ -118,6 +127,13 @@ def _synsets(word: str) -> list[str]:
 
 def _row(table: str, key: str) -> list[str]:
     return _table(table).get(key, "").split()
+
+
+@cache
+def _nouns_with_phrases() -> str:
+    """A synset a line. So few searches read it that an index would not be worth its memory."""
+    text = gzip.decompress((TABLES / "synsets.v1.tsv.gz").read_bytes()).decode()
+    return "".join(f"\n {row} " for row in re.findall(r"^n\w*\t(.*_.*)", text, re.M)) + "\n"
 
 
 @cache
