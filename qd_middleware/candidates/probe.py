@@ -38,11 +38,13 @@ class Probe:
         started = time.monotonic()
         too_large = window < _SMALLEST_WINDOW
         body = {"query": search.queries.probe, "track_total_hits": _TRACKED_HITS}
+        body |= search.envelope.sorting.for_the_pool
         if too_large:  # The scores alone still serve prediction, spelling and loosening.
             result = await side.search({**body, "size": _SMALLEST_WINDOW, "_source": False})
         else:
             result = await _with_text(search, side, layout, {**body, "size": window})
         side.cluster.latency.note_probe(search.index, time.monotonic() - started)
+        await side.cluster.settle_scores(search)
         return replace(pool_of(result, search, layout, settings), too_large=too_large)
 
 

@@ -1,20 +1,19 @@
 """A transport to the cluster, and the state that all searches through it share."""
 
-import re
 import time
 
 from qd_middleware.cluster.admission import Admission
+from qd_middleware.cluster.bm25 import Bm25Factor
 from qd_middleware.cluster.latency import LatencyTracker
+from qd_middleware.cluster.restrictions import Restrictions
 from qd_middleware.dsl.replies import BUSY
 from qd_middleware.dsl.search import TextSearch
-from qd_middleware.http.messages import Reply, Request, Transport, header
+from qd_middleware.http.messages import Reply, Request, Transport
 from qd_middleware.util.ttl_cache import TTLCache
 
 _PAUSE_SECONDS = 1.0
 _COUNTS_KEPT, _COUNT_SECONDS = 100_000, 300
-# Lucene dropped BM25's constant factor, k1 + 1. Elasticsearch keeps it, as OpenSearch did before 3.
-_PLAIN_BM25 = re.compile(r"OpenSearch/(?![12]\.)")
-_LEGACY_BM25 = 2.2
+_SCOPES_KEPT, _RESTRICTION_SECONDS = 1_000, 600
 
 
 class Cluster:
@@ -24,9 +23,20 @@ class Cluster:
         self._paused_until = 0.0
         self.admission = Admission()
         self.latency = LatencyTracker()
-        self.bm25_factor = 1.0
-        """What the engine multiplies BM25 scores by, judging from its last reply's headers."""
+        self._bm25 = Bm25Factor(transport)
+        self.restrictions: TTLCache[bytes, Restrictions] = TTLCache(
+            _SCOPES_KEPT, _RESTRICTION_SECONDS
+        )
         self.counts: TTLCache[bytes, int] = TTLCache(_COUNTS_KEPT, _COUNT_SECONDS)
+
+    @property
+    def bm25_factor(self) -> float:
+        return self._bm25.value
+
+    async def settle_scores(self, search: TextSearch) -> None:
+        """Make `bm25_factor` right, which may take a side request."""
+        if not self.paused:
+            await self._bm25.settle(search)
 
     @property
     def paused(self) -> bool:
@@ -43,8 +53,9 @@ class Cluster:
         if reply.status in BUSY:
             self.pause()
         elif reply.status == 200:
-            plain = _PLAIN_BM25.match(header(reply.headers, "x-opensearch-version") or "")
-            self.bm25_factor = 1.0 if plain else _LEGACY_BM25
+            self._bm25.note(reply.headers)
             if search and search.envelope.has_facets_or_highlights:
                 self.latency.note_search(search.index, time.monotonic() - started)
+            if search:
+                await self.settle_scores(search)
         return reply

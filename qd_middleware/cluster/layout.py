@@ -8,11 +8,12 @@ from urllib.parse import quote
 import msgspec
 from msgspec.structs import replace
 
+from qd_middleware.cluster.restrictions import Restrictions
 from qd_middleware.cluster.side_requests import SideRequests
 from qd_middleware.config.settings import IndexSettings
 from qd_middleware.dsl.replies import SideResult
 from qd_middleware.dsl.search_fields import detect_search_fields
-from qd_middleware.http.messages import Headers, Request, Transport
+from qd_middleware.http.messages import Headers, Reply, Request, Transport
 from qd_middleware.http.offline import checked
 from qd_middleware.text.fields import detect_fields, document_text
 from qd_middleware.text.languages import LANGUAGES
@@ -79,10 +80,13 @@ async def survey(
 ) -> Layout:
     """The layout as these credentials see it. Raises `QdError` with the cause."""
 
-    async def search(body: Json) -> SideResult:
+    async def send(body: Json) -> Reply:
         headers = (("Content-Type", "application/json"), *credentials)
         target = f"/{quote(index, safe='*,:')}/_search"
-        reply = await transport.send(Request("POST", target, headers, msgspec.json.encode(body)))
+        return await transport.send(Request("POST", target, headers, msgspec.json.encode(body)))
+
+    async def search(body: Json) -> SideResult:
+        reply, _ = await Restrictions().search(send, body)
         return msgspec.convert(checked(reply), SideResult)
 
     layout = await _survey(search, settings, ())

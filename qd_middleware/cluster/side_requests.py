@@ -4,8 +4,10 @@ import msgspec
 
 from qd_middleware.cluster.admission import Budget
 from qd_middleware.cluster.connection import Cluster
+from qd_middleware.cluster.restrictions import Restrictions
 from qd_middleware.dsl.envelope import Envelope
 from qd_middleware.dsl.replies import BUSY, SideResult, parsed
+from qd_middleware.http.messages import Reply
 from qd_middleware.util.errors import ClusterUnreachable, GiveUp
 from qd_middleware.util.json_types import Json
 from qd_middleware.util.reasons import Reason
@@ -27,7 +29,7 @@ class SideRequests(msgspec.Struct, frozen=True):
                 raise
         return await self._search(body)
 
-    async def _search(self, body: Json) -> SideResult:
+    async def _send(self, body: Json) -> Reply:
         if self.cluster.paused:
             raise GiveUp(Reason.CLUSTER_BUSY)
         self.budget.count_search()
@@ -36,6 +38,14 @@ class SideRequests(msgspec.Struct, frozen=True):
         except ClusterUnreachable as error:
             raise GiveUp(Reason.CLUSTER_UNREACHABLE) from error
         await self.budget.give_way()  # The replies to a batch's items can arrive all at once.
+        return reply
+
+    async def _search(self, body: Json) -> SideResult:
+        restrictions, scope = self.cluster.restrictions, self.envelope.scope
+        known = restrictions.get(scope) or Restrictions()
+        reply, learned = await known.search(self._send, body)
+        if learned != known:
+            restrictions.put(scope, learned)
         if reply.status != 200:
             raise GiveUp(Reason.CLUSTER_BUSY if reply.status in BUSY else Reason.PROBE_REFUSED)
         if (result := parsed(reply, SideResult)) is None:

@@ -12,11 +12,11 @@ from qd_middleware.dsl.bodies import (
     encode,
     encoded_size,
     inflated,
-    listed,
     parse_object,
     require_json,
 )
 from qd_middleware.dsl.credentials import are_single_use
+from qd_middleware.dsl.sorting import Sorting
 from qd_middleware.dsl.target import Target, parse_target
 from qd_middleware.dsl.visibility import conjuncts
 from qd_middleware.http.messages import Headers, Request, header
@@ -124,21 +124,17 @@ class Envelope:
         whole = self.option("_source", True) in (True, "true")
         return whole and all(self.option(name) is None for name in _NARROW_THE_SOURCE)
 
+    @cached_property
+    def sorting(self) -> Sorting:
+        return Sorting.of(self.body, self.parameters)
+
     def order_obstacle(self) -> Reason | None:
         """Why new scores would not give a new order."""
         if self.size == 0 or self.target.endpoint == "_count":
             return Reason.COUNT_ONLY
         if self.body.get("rescore"):
             return Reason.OWN_RESCORE
-        keys = listed(self.body.get("sort", []))
-        if "sort" in self.parameters:
-            keys = keys + self.parameters["sort"].split(",")
-        if not keys:
-            return None
-        if not _by_score(keys[0]):
-            return Reason.FIELD_SORT
-        # Pins give every document a score of its own, which would overrule a tie-breaker.
-        return Reason.TIEBREAK_SORT if len(keys) > 1 else None
+        return None if self.sorting.by_score else Reason.FIELD_SORT
 
     def aggregates_scores(self) -> bool:
         """Whether an aggregation may read the scores of documents that are not on the page."""
@@ -220,16 +216,6 @@ def uncompressed(headers: Headers) -> Headers:
 
 def _without(headers: Headers, prefixes: tuple[str, ...]) -> Headers:
     return tuple(pair for pair in headers if not pair[0].lower().startswith(prefixes))
-
-
-def _by_score(key: Any) -> bool:
-    return key in (
-        *("_score", "_score:desc"),
-        *(
-            {"_score": order}
-            for order in ({}, "desc", "DESC", {"order": "desc"}, {"order": "DESC"})
-        ),
-    )
 
 
 def check_headers(headers: Headers) -> None:

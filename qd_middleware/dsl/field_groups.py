@@ -1,7 +1,9 @@
 """The fields that a text is matched against, so that other words can be matched the same way."""
 
-from collections.abc import Iterable, Iterator
+import fnmatch
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from qd_middleware.dsl.bodies import encode
@@ -22,6 +24,15 @@ class FieldGroup:
     analyzer: Any
     fields: dict[str, str]
     """Each as it was written, with its boost, by name."""
+
+    def unboosted(self) -> "FieldGroup":
+        return FieldGroup(self.nesting, self.analyzer, {name: name for name in self.fields})
+
+    def named(self, known: Sequence[str]) -> list[str]:
+        """Its fields, with each pattern replaced by the known fields that it covers."""
+        patterns = self.fields or "*"
+        names = (fnmatch.filter(known, each) if "*" in each else [each] for each in patterns)
+        return list(dict.fromkeys(chain.from_iterable(names)))
 
     def matching(self, text: str, options: Json) -> Json:
         body = {"query": text, "lenient": True, **options}

@@ -67,7 +67,8 @@ class TextSearch:
         envelope = self.envelope
         ranking = [envelope.body.get(name) for name in ("query", "post_filter", "indices_boost")]
         search_type = envelope.parameters.get("search_type")
-        return digest(self.index, ranking, search_type, self.unranked, envelope.wants_senses)
+        order = self.unranked or envelope.sorting
+        return digest(self.index, ranking, search_type, order, envelope.wants_senses)
 
     @cached_property
     def unranked(self) -> Reason | None:
@@ -77,8 +78,8 @@ class TextSearch:
 
     @property
     def boosted(self) -> bool:
-        """True if something besides the text takes part in the scores."""
-        plain = isinstance(self._clauses, TextClause)
+        """True if something besides the text takes part in the scores, or goes before them."""
+        plain = isinstance(self._clauses, TextClause) and not self.envelope.sorting.tiers
         return not plain or bool(self.envelope.body.get("indices_boost"))
 
     @property

@@ -1,6 +1,6 @@
 """The queries that side requests make from a caller's search."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -88,6 +88,19 @@ class SideQueries:
         text = wanted if isinstance(wanted, str) else " ".join(wanted)
         groups = self._search_groups if search_only else self._groups
         return self._best([(group.nesting, group.matching(text, options)) for group in groups])
+
+    def unboosted(self, text: str) -> Json:
+        """Matches plain words in the searched fields, with the engine's own scores."""
+        return self._best([(g.nesting, g.unboosted().matching(text, {})) for g in self._groups])
+
+    def terms(self, wanted: Sequence[str], default_fields: Sequence[str]) -> Json:
+        """Matches any of many terms, unanalysed, in one clause for each search field."""
+        clauses: list[tuple[Nesting, Json]] = [
+            (group.nesting, {"terms": {name: wanted}})
+            for group in self._search_groups
+            for name in group.named(default_fields)
+        ]
+        return self._best(clauses) if clauses else {"match_none": {}}
 
     def written(self, form: str, search_only: bool = False, **options: Any) -> Json:
         """Matches a word, or several in turn."""

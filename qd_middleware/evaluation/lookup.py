@@ -3,15 +3,16 @@
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 
+from qd_middleware.cluster.restrictions import Restrictions, search_as_allowed
 from qd_middleware.datasets.collection import quote_ids
 from qd_middleware.datasets.qrels import Qrels
 from qd_middleware.http.messages import Transport
-from qd_middleware.http.offline import checked, search_request
 from qd_middleware.text.snippets import snippet
 from qd_middleware.util.errors import QdError
 from qd_middleware.util.json_types import Json
 
-_BATCH = 1000
+_MOST_HITS = 10_000
+_HITS_FOR_AN_ID = 10  # An id may be in several of the indices that a pattern names.
 _MAX_CHECKED = 20_000  # Beyond this many relevant documents, only a sample is looked up.
 
 
@@ -69,19 +70,33 @@ class Lookup:
         hits = self._fetch(sorted(ids), True)
         return {self.id_of(hit): snippet(hit.get("_source", {})) async for hit in hits}
 
+    async def page(self, size: int) -> Json:
+        """The options for a first page of hits, as near that size as the index allows."""
+        wanted = {"from": 0, "size": size, "_source": self.id_source}
+        return (await self._restrictions(size, self.id_source)).obeyed(wanted)
+
+    async def _restrictions(self, size: int, source: list[str] | bool) -> Restrictions:
+        """Two small searches: one with no hits shows the window, and one hit shows the rest."""
+        nothing = {"query": {"match_none": {}}, "size": size}
+        _, of_size = await search_as_allowed(self.transport, self.index, nothing)
+        one = {"size": 1, "_source": source}
+        _, of_source = await search_as_allowed(self.transport, self.index, one)
+        return Restrictions(of_size.window, of_source.filters_source)
+
     async def _fetch(self, ids: list[str], source: list[str] | bool) -> AsyncIterator[Json]:
         # A field that was mapped dynamically holds its exact value under `.keyword`.
         fields = [self.id_field, f"{self.id_field}.keyword"] if self.id_field else ["_id"]
-        for start in range(0, len(ids), _BATCH):
-            clauses = [{"terms": {field: ids[start : start + _BATCH]}} for field in fields]
-            # An id may be in several of the indices that a pattern names.
-            body = {"query": {"bool": {"should": clauses}}, "size": 10 * _BATCH}
+        size = (await self._restrictions(_MOST_HITS, source)).window or _MOST_HITS
+        batch = max(1, size // _HITS_FOR_AN_ID)
+        for start in range(0, len(ids), batch):
+            clauses = [{"terms": {field: ids[start : start + batch]}} for field in fields]
+            body = {"query": {"bool": {"should": clauses}}, "size": size}
             for hit in await self._search(body, source):
                 yield hit
 
     async def _search(self, body: Json, source: list[str] | bool) -> list[Json]:
-        request = search_request(self.index, body | {"_source": source})
-        return complete_hits(checked(await self.transport.send(request)))
+        reply, _ = await search_as_allowed(self.transport, self.index, body | {"_source": source})
+        return complete_hits(reply)
 
 
 def complete_hits(reply: Json) -> list[Json]:

@@ -48,9 +48,14 @@ class Runner:
             self.advance(len(self.collection.topics))
             topics = self.collection.topics
             return {topic: (run.get(topic, [])[: self.depth], Outcome()) for topic in topics}
-        page = {"from": 0, "size": self.depth, "_source": lookup.id_source}
+        page = await lookup.page(self.depth)
+        if page["size"] < self.depth:
+            self.notices.append(
+                f'"{lookup.index}" has a max_result_window of {page["size"]:,}, so rankings end '
+                f"there and not at {self.depth:,}. That lowers the measures that read deeper."
+            )
         searches = await self.bodies(lookup, system.template)
-        bodies = {topic: body | page for topic, body in searches.items()}
+        bodies = {topic: body | {"_source": True} | page for topic, body in searches.items()}
         settings = (system.settings or self.settings).naming(lookup.index)
         async with open_pipeline(settings, lookup.transport, offline=True) as pipeline:
             pipeline.check_mode(system.mode or "auto")

@@ -37,7 +37,6 @@ class Reason(StrEnum):
     # The search may be widened, but keeps the cluster's order.
     COUNT_ONLY = auto()
     FIELD_SORT = auto()
-    TIEBREAK_SORT = auto()
     OWN_RESCORE = auto()
     OWN_SCORING = auto()
     FEW_HITS = auto()

@@ -150,8 +150,9 @@ def test_a_filter_that_happens_to_hold_the_text_is_still_a_filter():
     [
         ({"sort": "_score"}, None),
         ({"sort": [{"_score": "asc"}]}, "field_sort"),
-        ({"sort": ["price", "_score"]}, "field_sort"),
-        ({"sort": ["_score", "_id"]}, "tiebreak_sort"),
+        ({"sort": ["price", "_id"]}, "field_sort"),
+        ({"sort": ["price", "_score"]}, None),
+        ({"sort": ["_score", "_id"]}, None),
         ({"size": "0"}, "count_only"),
         ({"rescore": {"query": {}}}, "own_rescore"),
         ({"query": {"function_score": {**FAN, "boost_mode": "replace"}}}, "own_scoring"),

@@ -2,8 +2,10 @@
 
 import http.client
 import json
+import os
 import select
 import socket
+import struct
 import threading
 import time
 from contextlib import closing, contextmanager, suppress
@@ -123,6 +125,9 @@ def without_a_shard(result):
             each["hits"] |= {"total": {"value": 0, "relation": "eq"}, "hits": []}
 
 
+_OF_THE_ENGINE = ("x-elastic-product", "x-opensearch-version")
+
+
 class Exchange(BaseHTTPRequestHandler):
     """One request at the node. A behaviour calls its methods."""
 
@@ -156,7 +161,8 @@ class Exchange(BaseHTTPRequestHandler):
 
     def forward(self, added=()):
         reply = self.ask_engine()
-        self.reply(reply.status, reply.body, (*JSON, *added))
+        told = [pair for pair in reply.headers.items() if pair[0].lower() in _OF_THE_ENGINE]
+        self.reply(reply.status, reply.body, (*JSON, *told, *added))
 
     def forward_edited(self, edit):
         """Forward it, and let `edit` change the JSON of the engine's reply in place."""
@@ -174,6 +180,14 @@ class Exchange(BaseHTTPRequestHandler):
     def hang_up(self, last_bytes=b""):
         self.read()
         self.wfile.write(last_bytes)
+        self.close_connection = True
+
+    def refuse_early(self):
+        """Send 413 and reset the connection, with most of the body unread."""
+        self.rfile.read(500_000)
+        self.reply(413)
+        self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        os.close(self.connection.detach())
         self.close_connection = True
 
     def stall(self):

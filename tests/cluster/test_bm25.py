@@ -1,0 +1,47 @@
+"""The BM25 factor is the engine's own, whatever a gateway does to its headers."""
+
+import pytest
+from msgspec.structs import replace
+
+from qd_middleware.cluster.connection import Cluster
+from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.http.offline import search_request
+from qd_middleware.http.upstream import Upstream
+from tests.dsl.reading import read
+
+
+class Gateway:
+    """It drops the engine's headers."""
+
+    def __init__(self, transport):
+        self._transport, self.sent = transport, 0
+
+    async def send(self, request):
+        self.sent += 1
+        return replace(await self._transport.send(request), headers=())
+
+
+async def factor_after(transport, index, text):
+    request = search_request(index, {"query": {"multi_match": {"query": text, "fields": "t*^2.2"}}})
+    cluster = Cluster(transport, pauses=True)
+    for _ in range(3):
+        await cluster.send(request, read(request))
+    return cluster.bm25_factor
+
+
+@pytest.mark.parametrize("text", ["desk fan", "fan fan"])
+async def test_one_side_request_finds_what_the_headers_would_tell(upstream, make_index, text):
+    index = make_index({"1": {"title": "desk fan"}})
+    async with Upstream(UpstreamSettings((upstream,))) as engine:
+        told = await factor_after(engine, index, text)
+        assert await factor_after(gateway := Gateway(engine), index, text) == told
+    assert gateway.sent == 4
+
+
+async def test_the_old_scores_are_recognised(upstream, cluster, make_index):
+    version = cluster.info()["version"]
+    renamed = "distribution" in version and int(version["number"].partition(".")[0]) >= 3
+    similarity = {"similarity.default.type": "LegacyBM25" if renamed else "BM25"}
+    index = make_index({"1": {"title": "desk fan"}}, settings=similarity)
+    async with Upstream(UpstreamSettings((upstream,))) as engine:
+        assert await factor_after(Gateway(engine), index, "fan") == 2.2
