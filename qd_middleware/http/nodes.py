@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from qd_middleware.config.upstream import UpstreamSettings
+from qd_middleware.http.salvage import allow_salvage
 from qd_middleware.http.tls import load_certificate
 from qd_middleware.util.errors import QdError
 
@@ -84,4 +85,5 @@ def _tls_context(settings: UpstreamSettings) -> ssl.SSLContext:
     if not settings.verify:
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
+    allow_salvage(context)
     return context

@@ -24,6 +24,7 @@ from qd_middleware.http.holding import LARGEST_HELD, SMALL_BODY, Hold, current_h
 from qd_middleware.http.messages import Headers, Reply, Request
 from qd_middleware.http.nodes import Node, read_nodes
 from qd_middleware.http.resending import is_repeatable
+from qd_middleware.http.salvage import Salvage
 from qd_middleware.http.slots import Slots
 from qd_middleware.http.wire import Connection, MalformedHttp, Message
 from qd_middleware.util.errors import ClusterTimeout, ClusterUnreachable, QdError
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 # Load balancers often drop an idle connection silently after 60 s, so ours expire sooner.
 _IDLE_SECONDS = 30
 _MAX_BACKOFF_SECONDS = 30
+_ONE_WRITE = 8192  # A node cannot refuse a body this small before it has been sent.
 _UNSENDABLE = re.compile(r"[^\t\x20-\x7e\x80-\xff]")
 
 SendInterim = Callable[[int, Headers], None]
@@ -89,6 +91,7 @@ class NodeConnection(Connection):
         self._send_interim: SendInterim | None = None
         self._sent_head = False
         self._idle_since = 0.0
+        self._salvage: Salvage | None = None
 
     def begin_request(self, request: Message, send_interim: SendInterim | None = None) -> None:
         """Start a request. Its `Host` is the node's name, unless the request sets one.
@@ -100,6 +103,8 @@ class NodeConnection(Connection):
             # The old parser still awaits the body that the reply to HEAD announced.
             self._parser = httptools.HttpResponseParser(self)
         self._sent_head, self._reply = request.method == "HEAD", None
+        if request.chunked or (request.length or 0) > (_ONE_WRITE if request.complete else 0):
+            self._begin_salvage()
         prefix = node.prefix + "/" if node.prefix and request.target[:1] != "/" else node.prefix
         line = f"{request.method} {prefix}{request.target} HTTP/1.1"
         headers = (("Host", request.host or node.authority), *request.headers)
@@ -109,6 +114,8 @@ class NodeConnection(Connection):
         """Return the connection to its pool, or close it if a reply is due, to cancel a search."""
         reply, pool, self._send_interim = self._reply, self._pool, None
         pool.slots.release()
+        if self._salvage:
+            self._end_salvage()
         if reply:
             if pool.backoff:
                 pool.note_success()
@@ -153,14 +160,21 @@ class NodeConnection(Connection):
             self.on_message_complete()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        if isinstance(exc, ConnectionError) and not self._pool.node.tls:
-            # A node that refuses an upload replies and closes. The write then fails first, and
-            # the event loop gives up on a socket that still holds the reply.
-            with suppress(OSError):
-                descriptor = self._transport.get_extra_info("socket").fileno()
-                while not self._failure and (data := os.read(descriptor, 65536)):
-                    self.data_received(data)
+        if self._salvage:
+            for data in self._salvage.unread():
+                self.data_received(data)
+            self._end_salvage()
         super().connection_lost(exc)
+
+    def _begin_salvage(self) -> None:
+        if not self._transport.is_closing():
+            with suppress(OSError):
+                self._salvage = Salvage(self._transport)
+
+    def _end_salvage(self) -> None:
+        if salvage := self._salvage:
+            self._salvage = None
+            salvage.close()
 
     def _error_for(self, cause: Exception) -> Exception:
         url = self._pool.node.url
@@ -215,7 +229,7 @@ class Upstream:
         if " " in target or _UNSENDABLE.search(method + target + "".join(map("".join, headers))):
             raise QdError("A request's URL or header holds a character that HTTP cannot carry.")
         length = None if method in ("GET", "HEAD") and not body else len(body)
-        message = Message(headers, length, method=method, target=target)
+        message = Message(headers, length, complete=True, method=method, target=target)
         connection = await self.exchange(message, body, self._settings.timeout_seconds)
         reply, stream, hold = connection.arrived.popleft(), None, None
         try:

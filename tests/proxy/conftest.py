@@ -10,7 +10,8 @@ from qd_middleware.config.upstream import UpstreamSettings
 from qd_middleware.http.messages import Request
 from qd_middleware.pipeline.factory import open_pipeline
 from qd_middleware.proxy.live import open_live
-from tests.proxy.talk import NO_EMBEDDER, running_node
+from tests.proxy.talk import NO_EMBEDDER
+from tests.proxy.tapping import node, tapped, tapping  # noqa: F401
 
 
 @pytest.fixture(scope="session")
@@ -32,22 +33,9 @@ def proxy(upstream, docs):
 
 
 @pytest.fixture(scope="session")
-def _tap(upstream, docs):
-    config = f"{NO_EMBEDDER}[index.{docs}]\ndeadline_ms = 5000\n"
-    with running_node(upstream) as node, serving(node.url, config=config) as running:
-        yield node, running
-
-
-@pytest.fixture
-def node(_tap):
-    """What `tapped` takes for its cluster."""
-    _tap[0].reset()
-    return _tap[0]
-
-
-@pytest.fixture
-def tapped(_tap, node):
-    return _tap[1]
+def tap(upstream, docs):
+    with tapping(upstream, f"{NO_EMBEDDER}[index.{docs}]\ndeadline_ms = 5000\n") as both:
+        yield both
 
 
 @pytest.fixture

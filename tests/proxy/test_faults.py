@@ -90,7 +90,7 @@ def test_a_node_that_is_not_http_gives_502(tapped, node):
 
 
 @pytest.fixture(scope="module")
-def impatient(_tap, docs):
+def impatient(tap, docs):
     config = f"""{NO_EMBEDDER}
         [upstream]
         timeout_seconds = 1
@@ -99,7 +99,7 @@ def impatient(_tap, docs):
         relay_seconds = 0.3
         client_seconds = 0.1
     """
-    with serving(_tap[0].url, "--index", docs, config=config) as proxy:
+    with serving(tap[0].url, "--index", docs, config=config) as proxy:
         yield proxy
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import socket
-import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -133,14 +132,7 @@ def test_a_write_or_a_scroll_is_never_repeatable(method, target):
 
 
 def test_an_early_refusal_arrives_though_the_node_resets_the_connection(tapped, node):
-    def refuse(exchange):
-        exchange.rfile.read(500_000)
-        exchange.reply(413)
-        exchange.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        os.close(exchange.connection.detach())
-        exchange.close_connection = True
-
-    node.behave = refuse
+    node.behave = Exchange.refuse_early
     body = b"x" * 8 * 2**20
     assert {call(tapped.url, "POST", "/_bulk", body).status for _ in range(40)} == {413}
 

@@ -10,7 +10,9 @@ from msgspec.structs import replace
 
 from benchmarks.serving import serving
 from qd_middleware.config.proxy import ProxySettings
-from qd_middleware.config.settings import Settings, UpstreamSettings
+from qd_middleware.config.settings import EmbedderSettings, Settings, UpstreamSettings
+from qd_middleware.embedding.embedder import REVISIONS
+from qd_middleware.embedding.model_files import find_model
 from qd_middleware.http.nodes import read_nodes
 from qd_middleware.http.offline import client
 from qd_middleware.proxy.listeners import open_listeners
@@ -18,7 +20,7 @@ from qd_middleware.proxy.preflight import preflight
 from qd_middleware.proxy.supervisor import supervise
 from qd_middleware.util.errors import QdError
 from qd_middleware.util.processes import free_port
-from tests.proxy.talk import NO_EMBEDDER, call, running_node
+from tests.proxy.talk import NO_EMBEDDER, Exchange, call, eventually, match, running_node
 
 
 def settings_for(url, index="docs", **options):
@@ -37,6 +39,18 @@ def test_a_workers_start_up_error_is_one_line_and_a_failure(qd, tmp_path):
     result = qd("serve", "--index", "docs", "--workers", 2, *options, timeout=60)
     [line] = result.stderr.splitlines()
     assert (result.returncode, "absent_module" in line) == (1, True)
+
+
+def test_an_embedder_that_failed_to_load_joins_without_a_restart(upstream, docs, tmp_path):
+    folder, default = tmp_path / "model", EmbedderSettings().model
+    config = f'embedder.model = "{folder}"\n[index.{docs}]\ndeadline_ms = 20000'
+    with serving(upstream, config=config) as proxy:
+        assert "Cannot load" in str(call(proxy.admin, "GET", "/readyz").json["notices"])
+        folder.symlink_to(find_model(default, REVISIONS[default]).tokenizer.parent)
+        eventually(lambda: not call(proxy.admin, "GET", "/readyz").json["notices"], 60)
+        body, always = match("solar roof by the sea"), [("X-QD-Mode", "always")]
+        reply = call(proxy.url, "POST", f"/{docs}/_search", body, always)
+        assert "semantic" in reply.headers["X-QD-Route"]
 
 
 def test_a_proxy_refuses_to_be_its_own_cluster():
@@ -122,6 +136,15 @@ def test_tls_works_on_both_sides(secure, docs):
         with urllib.request.urlopen(f"{proxy.url}/{docs}/_search?q=solar", context=trust) as reply:
             assert b"solar" in reply.read()
         assert call(proxy.admin, "GET", "/readyz").status == 200
+
+
+def test_an_early_refusal_over_tls_reaches_the_caller(secure):
+    node, ca, _ = secure
+    node.behave = Exchange.refuse_early
+    options = ("--index", "docs", "--no-check", "--ca-file", ca)
+    with serving(node.url, *options, config=NO_EMBEDDER) as proxy:
+        statuses = [call(proxy.url, "POST", "/_bulk", b"x" * 8 * 2**20).status for _ in range(60)]
+    assert statuses == [413] * 60
 
 
 async def test_certificates_are_verified_by_default(secure, docs):
