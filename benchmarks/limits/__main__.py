@@ -11,6 +11,7 @@ from contextlib import ExitStack
 import uvloop
 
 from benchmarks.limits import connections, inputs
+from benchmarks.limits.cap import Cap
 from benchmarks.overhead.rig import Line, scratch_index
 from qd_middleware.local.demo import SAMPLE
 from qd_middleware.local.engine import local_engine
@@ -20,13 +21,14 @@ ROWS = ("replies", "connections", "inputs", "distinct")
 
 
 async def measure(upstream: str, index: str, rows: list[str], queries: int) -> list[Line]:
+    cap = Cap()
     runs = {
-        "replies": connections.large_replies,
-        "connections": connections.broken_connections,
-        "inputs": lambda: inputs.large_inputs(upstream, index),
-        "distinct": lambda: inputs.distinct_queries(upstream, index, queries),
+        "replies": lambda: connections.large_replies(cap),
+        "connections": lambda: connections.broken_connections(cap),
+        "inputs": lambda: inputs.large_inputs(cap, upstream, index),
+        "distinct": lambda: inputs.distinct_queries(cap, upstream, index, queries),
     }
-    return [line for row in rows async for line in runs[row]()]
+    return [line for row in rows async for line in runs[row]()] + [cap.line()]
 
 
 def main() -> None:
@@ -44,6 +46,8 @@ def main() -> None:
     verdicts = {True: "met", False: "MISSED", None: ""}
     cells = [(x.path, x.proxy, x.reference, x.result, x.target, verdicts[x.met]) for x in lines]
     print_tables(Table("Limits", ("Test", "Proxy", "Beside", "Result", "Target", ""), cells))
+    if not lines[-1].met:
+        sys.exit("The proxy went past its memory cap.")
 
 
 if __name__ == "__main__":

@@ -6,9 +6,9 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
+from benchmarks.limits.cap import Cap
 from benchmarks.nginx import PASS, nginx
 from benchmarks.overhead.rig import Caller, Line, watching_memory
-from benchmarks.serving import serving
 from qd_middleware.http.messages import Request
 from qd_middleware.util.errors import ClusterUnreachable
 
@@ -45,7 +45,7 @@ async def _read_request(reader: asyncio.StreamReader) -> bytes:
     return head
 
 
-async def large_replies() -> AsyncIterator[Line]:
+async def large_replies(cap: Cap) -> AsyncIterator[Line]:
     body = json.dumps({"hits": {"hits": []}, "padding": "x" * 20_000_000}).encode()
     # OpenSearch gives a reply's length, and Elasticsearch sends it in chunks.
     sized = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
@@ -64,7 +64,7 @@ async def large_replies() -> AsyncIterator[Line]:
     async with _node(behave) as node:
         for name, request in _PATHS.items():
             whole = 0
-            with serving(node, *_OPTIONS) as proxy:
+            with cap.serving(node, *_OPTIONS) as proxy:
                 async with Caller(proxy.url) as caller, watching_memory(proxy) as sizes:
                     for _ in framings:
                         asked = (is_whole(caller, request) for _ in range(50))
@@ -99,7 +99,7 @@ async def _failures(url: str, request: Request, status: int) -> int:
     return sum([sum(await asyncio.gather(*(fails() for _ in range(20)))) for _ in range(5)])
 
 
-async def broken_connections() -> AsyncIterator[Line]:
+async def broken_connections(cap: Cap) -> AsyncIterator[Line]:
     cases = [
         ("Dropped pooled connections, GET", _drop_when_reused, Request("GET", "/"), 200),
         ("Dropped pooled connections, search", _drop_when_reused, _PATHS["inspected"], 200),
@@ -107,7 +107,7 @@ async def broken_connections() -> AsyncIterator[Line]:
     ]
     for name, behave, request, status in cases:
         async with _node(behave) as node:
-            with serving(node, *_OPTIONS) as proxy, nginx(node, PASS) as peer:
+            with cap.serving(node, *_OPTIONS) as proxy, nginx(node, PASS) as peer:
                 ours, theirs = [await _failures(url, request, status) for url in (proxy.url, peer)]
         figures = f"{ours} of 100 fail", f"nginx {theirs}", ""
         yield Line(name, *figures, "no more than nginx", ours <= theirs)

@@ -7,8 +7,8 @@ import time
 from collections.abc import AsyncIterator, Callable
 from statistics import median
 
+from benchmarks.limits.cap import Cap
 from benchmarks.overhead.rig import Caller, Line, scratch_index, watching_memory
-from benchmarks.serving import serving
 from qd_middleware.datasets.documents import read_documents
 from qd_middleware.dsl.leaves import LONGEST_TEXT
 from qd_middleware.dsl.msearch import MOST_ITEMS
@@ -91,7 +91,7 @@ async def _longest_wait(admin: Caller, other: "asyncio.Task[object]") -> float:
     return longest
 
 
-async def large_inputs(upstream: str, index: str) -> AsyncIterator[Line]:
+async def large_inputs(cap: Cap, upstream: str, index: str) -> AsyncIterator[Line]:
     with scratch_index(upstream, _NESTED) as nested:
         async with Caller(upstream) as engine:
             part = json.dumps({"parts": [{"id": _ids(1)[0], "text": " ".join(_WORDS)}]}).encode()
@@ -99,7 +99,7 @@ async def large_inputs(upstream: str, index: str) -> AsyncIterator[Line]:
             await engine.send(Request("PUT", f"/{nested}/_doc/1?refresh", headers, part))
         # The deadline is long, so that each rescue runs to its end.
         config = "".join(f"index.{name}.deadline_ms = 30000\n" for name in (index, nested))
-        with serving(upstream, config=config) as proxy:
+        with cap.serving(upstream, config=config) as proxy:
             async with Caller(proxy.url) as caller, Caller(proxy.admin) as admin:
                 for name, make in _cases(index, nested).items():
                     waits = []
@@ -116,10 +116,10 @@ async def large_inputs(upstream: str, index: str) -> AsyncIterator[Line]:
                     yield Line(name, *figures, "at most 25 ms", wait <= 25)
 
 
-async def distinct_queries(upstream: str, index: str, count: int) -> AsyncIterator[Line]:
+async def distinct_queries(cap: Cap, upstream: str, index: str, count: int) -> AsyncIterator[Line]:
     """One text in a hundred is very long, and every request has a header of its own."""
     started = time.monotonic()
-    with serving(upstream, "--index", index) as proxy:
+    with cap.serving(upstream, "--index", index) as proxy:
         async with Caller(proxy.url) as caller, watching_memory(proxy) as sizes:
             marks = []
 

@@ -51,6 +51,7 @@ def main() -> None:
     arguments.add_argument("--only", default=",".join(BENCHMARK), help="default: %(default)s")
     arguments.add_argument("--seconds", type=float, default=3, help="of each spell of load")
     arguments.add_argument("--queries", type=int, help="use only this many")
+    arguments.add_argument("--beside", metavar="COMMIT", help="relay beside it; 0.1.0 is 0764abd")
     add_window(arguments)
     options = arguments.parse_args()
     rows = options.rows.split(",")
@@ -64,7 +65,8 @@ def main() -> None:
             shutil.copytree(options.state, state)
         upstream = options.upstream or stack.enter_context(local_engine(heap="2g")).url
         with open_rig(upstream, collections, state, options.seconds, options.queries) as rig:
-            lines = uvloop.run(measure(replace(rig, window=options.window), rows))
+            chosen = replace(rig, window=options.window, beside=options.beside)
+            lines = uvloop.run(measure(chosen, rows))
     header = ("Path", "Proxy", "Reference", "Result", "Target", "")
     cells = [(x.path, x.proxy, x.reference, x.result, x.target, _VERDICTS[x.met]) for x in lines]
     print_tables(Table(f"Overhead, on {len(rig.queries)} distinct queries", header, cells))

@@ -94,6 +94,8 @@ class Rig:
     seconds: float
     """The length of each spell of load."""
     window: int = IndexSettings().window
+    beside: str | None = None
+    """A commit whose relaying is compared with today's."""
 
     @contextmanager
     def serve(self, warm: bool = True, config: str = "") -> Iterator[Serving]:
