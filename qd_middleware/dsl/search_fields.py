@@ -8,13 +8,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-from functools import lru_cache
 from statistics import fmean
 
 import msgspec
 
 from qd_middleware.text.fields import strings
 from qd_middleware.text.language import Language
+from qd_middleware.text.memo import remembered
 from qd_middleware.text.words import word_set, words
 from qd_middleware.util.json_types import Json
 
@@ -54,14 +54,15 @@ class SearchFields(msgspec.Struct, frozen=True, cache_hash=True):
     """False if a field also counts when its name is that of a heading or of prose."""
 
     def __contains__(self, field: str) -> bool:
-        return _is_search_field(self, field.partition("^")[0])
+        return _is_search_field((self, field.partition("^")[0]))
 
 
 BY_NAME = SearchFields()
 
 
-@lru_cache(maxsize=4096)
-def _is_search_field(fields: SearchFields, field: str) -> bool:
+@remembered
+def _is_search_field(pair: tuple[SearchFields, str]) -> bool:
+    fields, field = pair
     if field in ("*", "_all") or any(fnmatchcase(field, name) for name in fields.names):
         return True
     for name in ("*", *fields.names):
@@ -97,7 +98,7 @@ def detect_search_fields(sources: Iterable[Json], language: Language) -> tuple[s
     return tuple(sorted(found))
 
 
-@lru_cache(maxsize=1024)
+@remembered
 def completes(field: str) -> bool:
     """True for fields that are indexed to match the beginnings of words."""
     return _COMPLETES.search(field) is not None

@@ -120,6 +120,8 @@ async def execute_batch(cluster: Cluster, request: Request, verdicts: Sequence[V
     if reply.status == 200:
         for verdict in verdicts:
             await verdict.keep()
+            if verdict.decision.route:
+                await cluster.admission.give_way()
     return Answer(reply, [verdict.decision for verdict in verdicts])
 
 
@@ -130,6 +132,9 @@ async def _send_batch(
     rewritten = {n: search for n, each in enumerate(verdicts) if (search := each.rewritten)}
     if not rewritten:
         hold_only_small_replies()
+    for search in rewritten.values():
+        await cluster.admission.give_way()
+        search.request()  # It is kept, so joining the items does not hold up other callers.
     batch = msearch.join(request, rewritten)
     reply = await cluster.send(batch)
     if reply.status != 200:

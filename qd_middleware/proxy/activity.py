@@ -8,7 +8,6 @@ import uuid
 from bisect import bisect_left
 from collections import defaultdict, deque
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -20,6 +19,7 @@ from qd_middleware.proxy.console_input import kibana_form
 from qd_middleware.proxy.decision_log import NOT_NAMED
 from qd_middleware.proxy.records import Event, Hits, content_of, encodable, searches_of
 from qd_middleware.routing.decision import Decision
+from qd_middleware.text.memo import remembered
 
 LATENCY_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0)
 DIFFICULTY_BUCKETS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
@@ -56,7 +56,7 @@ class Activity:
         self._keeps_bodies = settings.live.log_bodies
         self._file = shared and shared / f"{uuid.uuid4().hex}.activity"
         # Label by the matching `[index]` entry, since callers' index expressions are unbounded.
-        self._entry_for = lru_cache(maxsize=1024)(settings.entry_for)
+        self._entry_for = remembered(settings.entry_for)
 
     def record(self, event: Event) -> None:
         searches = None

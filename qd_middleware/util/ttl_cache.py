@@ -8,6 +8,8 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast
 
+import msgspec
+
 K = TypeVar("K")
 V = TypeVar("V")
 P = ParamSpec("P")
@@ -19,7 +21,8 @@ _LONGEST_MEMOIZED = 256
 class TTLCache(Generic[K, V]):
     """Keeps the most recently used entries, up to `size` and `megabytes`, for at most `seconds`.
 
-    Strings, bytes, arrays and tuples of them are weighed. Other objects count only toward `size`.
+    Strings, bytes, arrays, and tuples and structs of them are weighed. Other objects count
+    only toward `size`.
     """
 
     def __init__(self, size: int, seconds: float = math.inf, megabytes: float = 8) -> None:
@@ -53,6 +56,8 @@ class TTLCache(Generic[K, V]):
 
 
 def _weight(value: object) -> int:
+    if isinstance(value, msgspec.Struct):
+        value = msgspec.structs.astuple(value)
     inside = sum(map(_weight, value)) if type(value) is tuple else 0
     return sys.getsizeof(value) + inside
 

@@ -8,6 +8,7 @@ from qd_middleware.config.upstream import UpstreamSettings
 from qd_middleware.http.offline import search_request
 from qd_middleware.http.upstream import Upstream
 from tests.dsl.reading import read
+from tests.proxy.talk import call
 
 
 class Gateway:
@@ -38,9 +39,9 @@ async def test_one_side_request_finds_what_the_headers_would_tell(upstream, make
     assert gateway.sent == 4
 
 
-async def test_the_old_scores_are_recognised(upstream, cluster, make_index):
-    version = cluster.info()["version"]
-    renamed = "distribution" in version and int(version["number"].partition(".")[0]) >= 3
+async def test_the_old_scores_are_recognised(upstream, make_index):
+    version = call(upstream, "GET", "/_cluster/health").headers.get("X-OpenSearch-Version", "")
+    renamed = version.startswith("OpenSearch/3")
     similarity = {"similarity.default.type": "LegacyBM25" if renamed else "BM25"}
     index = make_index({"1": {"title": "desk fan"}}, settings=similarity)
     async with Upstream(UpstreamSettings((upstream,))) as engine:

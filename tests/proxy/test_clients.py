@@ -93,9 +93,9 @@ def test_a_search_that_ubi_records_is_rescued_and_recorded_once(node, tapped, do
     recorded, ext, node.behave = [], {"ubi": {"query_id": "q-1"}}, behave
     reply = call(tapped.url, "POST", f"/{docs}/_search", match("cleanning", ext=ext))
     assert (reply.total, recorded) == (15, [ext])
-    body = match("solar roof by the sea", ext=ext)
-    reply = call(tapped.url, "POST", f"/{docs}/_search", body, [("X-QD-Mode", "always")])
-    assert (reply.headers["X-QD-Route"] != "pass", recorded) == (True, [ext, ext])
+    body = match("solar noise in winter", ext=ext)
+    reply = call(tapped.url, "POST", f"/{docs}/_search", body, [("X-QD-Mode", "expansion")])
+    assert (reply.headers["X-QD-Route"], recorded) == ("expansion", [ext, ext])
 
 
 def test_a_clients_first_call_may_be_a_rescued_search(translating, docs):
