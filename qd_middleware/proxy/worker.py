@@ -25,7 +25,9 @@ log = logging.getLogger(__name__)
 
 # While draining, an idle connection stays open this long, since a request may be on its way.
 _GRACE_SECONDS = 0.5
-_ALLOCATIONS_BETWEEN_SCANS = 10_000  # A single rescue exceeds the collector's default of 700.
+# A single rescue exceeds the collector's default of 700 objects, and a scan of 10,000 holds up
+# other callers for 10 to 20 ms. Full scans stay a million allocations apart.
+_COLLECTOR_THRESHOLDS = 2_000, 10, 50
 
 
 async def run_worker(
@@ -55,7 +57,7 @@ async def run_worker(
             stack.push_async_callback((await _serve_admin(admin_app(live), listeners)).cleanup)
             await early_admin.cleanup()
             gc.freeze()  # Objects from start-up never die, so the collector need not scan them.
-            gc.set_threshold(_ALLOCATIONS_BETWEEN_SCANS)
+            gc.set_threshold(*_COLLECTOR_THRESHOLDS)
             handler.live = live
             ready(pipeline.notices)
 
