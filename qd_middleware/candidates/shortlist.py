@@ -112,6 +112,12 @@ class Shortlist:
     def whitened(self) -> Vector:
         return self.corpus.whitened(self.entries.vectors)
 
+    @cached_property
+    def top_closeness(self) -> Floats:
+        """The whitened cosine between the query and each of `top`."""
+        query = self.corpus.whitened(self.query.vector)
+        return (self.whitened[self.top] @ query).astype(np.float64)
+
 
 def shortlist(
     hits: Pool, snapshot: Snapshot, query: Query, words: Codes, with_neighbours: bool

@@ -9,7 +9,14 @@ import xxhash
 from numpy.typing import NDArray
 
 from qd_middleware.config.embedder import EmbedderSettings
-from qd_middleware.embedding.encoders import Encoder, EndpointEncoder, OnnxEncoder, Vector, unit
+from qd_middleware.embedding.encoders import (
+    Encoder,
+    EndpointEncoder,
+    Importance,
+    OnnxEncoder,
+    Vector,
+    unit,
+)
 from qd_middleware.embedding.model_files import find_model
 from qd_middleware.embedding.scale import CosineScale
 from qd_middleware.util.errors import QdError
@@ -29,8 +36,7 @@ _EXCERPT_SPACING = 8  # Characters of document per token embedded, before an exc
 @dataclass(frozen=True)
 class Query:
     vector: Vector
-    importance: dict[str, float]
-    """How far each word pulls the vector its way. Key words pull furthest."""
+    importance: Importance
     scale: CosineScale
 
     def cosines(self, documents: Vector) -> NDArray[np.float64]:
@@ -46,6 +52,7 @@ class Embedder:
             raise QdError('The embedder is turned off: embedder.model is "none".')
         model = _PRESETS.get(settings.model, settings.model)
         self.english_only = settings.reads_only_english
+        self.is_local = not settings.endpoint
         self._tokens = settings.tokens
         try:
             files = None

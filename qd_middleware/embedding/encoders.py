@@ -1,7 +1,8 @@
 """What turns a text into a vector: a model in this process, or a service."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import fmean
 from typing import Any, Protocol
 
@@ -15,6 +16,8 @@ from qd_middleware.text.words import words
 from qd_middleware.util.errors import QdError
 
 Vector = NDArray[np.float32]
+Importance = Callable[[], dict[str, float]]
+"""Works out how far each word pulls a query's vector its way. Key words pull furthest."""
 
 _QUERY_TOKENS = 128
 _CHARACTERS_PER_TOKEN = 4
@@ -36,8 +39,8 @@ class Encoder(Protocol):
     def encode(self, texts: Sequence[str], tokens: int) -> list[Vector]:
         """A unit vector for the first `tokens` tokens of each text."""
 
-    def encode_query(self, prefix: str, text: str) -> tuple[Vector, dict[str, float]]:
-        """A unit vector, and how far each word pulls it, where that can be known."""
+    def encode_query(self, prefix: str, text: str) -> tuple[Vector, Importance]:
+        """A unit vector, and its words' importance, which is empty if it cannot be known."""
 
 
 def unit(vectors: Vector) -> Vector:
@@ -71,11 +74,13 @@ class OnnxEncoder:
     def encode(self, texts: Sequence[str], tokens: int) -> list[Vector]:
         return [self._pooled(self._states(self._ids(text, tokens))) for text in texts]
 
-    def encode_query(self, prefix: str, text: str) -> tuple[Vector, dict[str, float]]:
+    def encode_query(self, prefix: str, text: str) -> tuple[Vector, Importance]:
         ids = self._ids(prefix + text, _QUERY_TOKENS)
         states = self._states(ids)
-        vector = self._pooled(states)
-        shares = np.maximum(states @ vector, 0).tolist()
+        return self._pooled(states), partial(self._importance, text, ids, states)
+
+    def _importance(self, text: str, ids: list[int], states: Vector) -> dict[str, float]:
+        shares = np.maximum(states @ self._pooled(states), 0).tolist()
         importance, place = {}, 0
         for word in words(text)[:_QUERY_TOKENS] if len(shares) == len(ids) else ():
             pieces = list(self._tokenizer.encode(word, add_special_tokens=False).ids)
@@ -84,7 +89,7 @@ class OnnxEncoder:
             if pieces and found is not None:
                 place = found + len(pieces)
                 importance[word] = fmean(shares[found:place])
-        return vector, importance
+        return importance
 
     def _ids(self, text: str, tokens: int) -> list[int]:
         ids = list(self._tokenizer.encode(text.encode(errors="replace").decode()).ids)
@@ -147,5 +152,5 @@ class EndpointEncoder:
             )
         return list(unit(vectors))
 
-    def encode_query(self, prefix: str, text: str) -> tuple[Vector, dict[str, float]]:
-        return self.encode([prefix + text], _QUERY_TOKENS)[0], {}
+    def encode_query(self, prefix: str, text: str) -> tuple[Vector, Importance]:
+        return self.encode([prefix + text], _QUERY_TOKENS)[0], dict

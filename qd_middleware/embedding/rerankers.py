@@ -16,8 +16,8 @@ from qd_middleware.embedding.model_files import find_model
 from qd_middleware.util.errors import QdError
 
 _QUERY_TOKENS, _PAIR_TOKENS = 64, 256
-_CHARACTERS = 2_000
-"""Of each document. A service's tokenizer is unknown, and it may refuse a long text."""
+_CHARACTERS = 1_300
+"""Of each document. llama.cpp refuses a pair of over 512 tokens, unless it is told otherwise."""
 
 
 class Reranker(Protocol):

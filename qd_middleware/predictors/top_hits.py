@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from qd_middleware.candidates.shortlist import Shortlist
-from qd_middleware.predictors.evidence import Evidence, Floats, Need, predictor
+from qd_middleware.predictors.evidence import Evidence, Need, predictor
 from qd_middleware.predictors.post_retrieval import top_per_word, top_score, top_spread
 
 _SHORTEST_CUT = 5
@@ -15,11 +15,6 @@ _SHORTEST_CUT = 5
 def _shortlist(evidence: Evidence) -> Shortlist:
     assert evidence.shortlist, "A predictor is not called without the evidence that it declares."
     return evidence.shortlist
-
-
-def _whitened_cosines(shortlist: Shortlist) -> Floats:
-    query = shortlist.corpus.whitened(shortlist.query.vector)
-    return (shortlist.whitened[shortlist.top] @ query).astype(np.float64)
 
 
 def _over_largest_idf(score: float, evidence: Evidence) -> float:
@@ -65,14 +60,14 @@ def first_coverage(evidence: Evidence) -> float:
 @predictor(Need.SNAPSHOT)
 def first_closeness(evidence: Evidence) -> float:
     """The whitened cosine between the query and its top hit."""
-    return float(_whitened_cosines(_shortlist(evidence))[0])
+    return float(_shortlist(evidence).top_closeness[0])
 
 
 @predictor(Need.SNAPSHOT)
 def top_closeness(evidence: Evidence) -> float:
     """The mean whitened cosine between the query and its top hits, discounted by rank."""
     shortlist = _shortlist(evidence)
-    return float(np.average(_whitened_cosines(shortlist), weights=1 / np.log2(shortlist.top + 2)))
+    return float(np.average(shortlist.top_closeness, weights=1 / np.log2(shortlist.top + 2)))
 
 
 @predictor(Need.SNAPSHOT)

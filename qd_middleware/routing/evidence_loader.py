@@ -251,9 +251,14 @@ class EvidenceLoader:
         return evidence
 
     def start_embedding(self) -> None:
-        vectors = self.sources.vectors
-        if vectors and self.sources.profile.embedder_suits and self._query is None:
+        if (vectors := self.sources.vectors) and self.sources.profile.embedder_suits:
             self.sources.side.budget.admit()
+            self._query = self._query or vectors.query(self.so_far.text)
+
+    def embed_ahead(self) -> None:
+        """With a snapshot, most searches are ranked, so an idle embedder starts at once."""
+        sources, vectors = self.sources, self.sources.vectors
+        if vectors and vectors.idle and sources.snapshot and sources.profile.embedder_suits:
             self._query = vectors.query(self.so_far.text)
 
     def abandon(self) -> None:
@@ -331,8 +336,9 @@ def _importance(evidence: Evidence, query: Query) -> dict[str, float]:
     """The importance of the content words. In a long query, filler counts for little."""
     long = len(evidence.content_words) >= _LONG_QUERY
     filler = evidence.language.filler if long else ()
+    importance = query.importance()
     return {
-        word: query.importance[word] * (_FILLER_IMPORTANCE if word in filler else 1)
+        word: importance[word] * (_FILLER_IMPORTANCE if word in filler else 1)
         for word in evidence.content_words
-        if word in query.importance
+        if word in importance
     }

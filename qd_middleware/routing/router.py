@@ -9,7 +9,7 @@ from qd_middleware.dsl.plan import Pin
 from qd_middleware.predictors.evidence import Floats, Need
 from qd_middleware.rerank.gain import prospects
 from qd_middleware.rerank.guard import Guard
-from qd_middleware.rerank.ordering import Order, pins, shortlist_pins
+from qd_middleware.rerank.ordering import pins, shortlist_pins
 from qd_middleware.rerank.signals import cosines
 from qd_middleware.routing.ambiguity import predict_ambiguity, screen_ambiguity
 from qd_middleware.routing.case import Case
@@ -88,14 +88,15 @@ class Router:
             return replace(case, reason=obstacle)
         ranked = await self.rank(case)
         await case.budget.give_way()
+        guard = await guard_of(case)
         if _selective(case) and ranked.route != case.route and not case.search.plan.widens:
-            note, worthwhile = await _weigh(ranked)
+            note, worthwhile = _weigh(ranked, guard)
             case, ranked = (replace(c, notes=c.notes | {"router": note}) for c in (case, ranked))
             ranked = ranked if worthwhile else case
         ranked = await self._run(ranked, Stage.FINAL)
         if ranked.route == case.route:
             return case
-        if pinned := await _pins(ranked):
+        if pinned := await _pins(ranked, guard):
             return replace(ranked, pins=pinned)
         return case if _selective(case) and not ranked.senses else ranked
 
@@ -189,23 +190,19 @@ def cosines_of(case: Case) -> Floats | None:
     return cosines(embeddings) if embeddings and embeddings.warm else None
 
 
-async def _order(case: Case) -> Order:
-    return (await guard_of(case)).order(case.ranking)
-
-
-async def _pins(case: Case) -> tuple[Pin, ...]:
-    guard, pool = await guard_of(case), await case.pool()
+async def _pins(case: Case, guard: Guard) -> tuple[Pin, ...]:
+    pool = await case.pool()
     order = guard.order(case.ranking)
     if guard.hits == len(order):
         return pins(pool, order)
     return shortlist_pins(pool, guard.hits, order[~guard.excluded[order]], case.ranking)
 
 
-async def _weigh(case: Case) -> tuple[str, bool]:
+def _weigh(case: Case, guard: Guard) -> tuple[str, bool]:
     """Whether a reordering is among the most promising that `effort` allows, and a note on it."""
     needed = 1 - _effort(case) / max(1 - _early_exit_share(case), 1e-9)
     if (closeness := cosines_of(case)) is not None:
-        inputs = prospects(case.ranking, await _order(case), closeness)
+        inputs = prospects(case.ranking, guard.order(case.ranking), closeness)
         basis, merit = "Expected gain", case.ranking_model.score("gain", inputs)
     else:  # Gains are learned on embedded pools, and a weaker ranking would understate them.
         basis, merit = "Too few vectors to expect a gain from. Difficulty", case.difficulty or 0

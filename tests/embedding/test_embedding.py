@@ -25,7 +25,7 @@ def test_a_paraphrase_is_nearer_than_a_shared_word(embedder):
 
 
 def test_key_words_outweigh_stop_words(embedder):
-    importance = embedder.query("what are the effects of volcanoes").importance
+    importance = embedder.query("what are the effects of volcanoes").importance()
     assert max(importance, key=importance.get) == "volcanoes"
 
 

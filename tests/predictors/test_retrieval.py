@@ -28,7 +28,7 @@ DOCS = {
 
 def query(vector):
     """Under the default model, whose cosines define the scale."""
-    return Query(np.array(vector, np.float32), {}, CosineScale(0.01, 0.56))
+    return Query(np.array(vector, np.float32), dict, CosineScale(0.01, 0.56))
 
 
 def value(name, text="solar panel cost estimate", scores=(8, 6, 4, 2), **known):
