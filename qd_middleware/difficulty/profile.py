@@ -9,7 +9,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal, TypeVar, cast
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import msgspec
 
@@ -89,6 +89,12 @@ class Profiles:
 
     def snapshot_folder(self, index: str) -> Path:
         return self._folder(index) / _SNAPSHOT
+
+    def warmed(self) -> list[str]:
+        """The indices that have a snapshot, and that the settings name or match by a pattern."""
+        folders = (self._settings.state_folder / "indices").glob(f"*/{_SNAPSHOT}")
+        names = sorted(unquote(folder.parent.name) for folder in folders)
+        return [name for name in names if self._settings.entry_for(name)]
 
     def _folder(self, index: str) -> Path:
         name = quote(index or "*", safe="").replace(".", "%2E")[:200]

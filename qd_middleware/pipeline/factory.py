@@ -68,7 +68,8 @@ async def open_pipeline(
         reader = Reader(
             settings, cluster, profiles, plugins, vectors, decisions, candidates or Probe()
         )
-        for index in settings.index:
+        # Otherwise the first search of an index that only a pattern names would lack its snapshot.
+        for index in dict.fromkeys([*settings.index, *(() if offline else profiles.warmed())]):
             await asyncio.to_thread(reader.snapshot, index, wait=True)
         yield Pipeline(reader, transport, notices)
 
