@@ -68,13 +68,17 @@ _SNAPSHOT_DIFFICULTY = (
 )
 _SNAPSHOT_SIGNALS = (
     "score",
+    "rank",
     "cosine",
     "passage",
+    "passage_by_length",
     "coverage",
     "every_word",
+    "asked_for",
     "phrases",
     "heading",
     "hubness",
+    "example",
     "like_meaning",
     "like_topics",
     "like_meaning_by_drop",

@@ -76,13 +76,13 @@ def fit(pages: Sequence[Page]) -> ConfidenceModel:
     """A regression for each amount of evidence. Only the poorest reads the difficulty."""
     sizes = sorted({len(page.features) for page in pages if page.features}, reverse=True)
     every = next(list(page.features) for page in pages if len(page.features) == sizes[0])
-    of_words = every[: every.index("best_cosine")]
+    of_vectors, of_words = (every[: every.index(n)] for n in ("best_closeness", "best_cosine"))
     regressions = []
-    for names in (every, of_words, ["difficulty"]):
+    for names in (every, of_vectors, of_words, ["difficulty"]):
         names = [name for name in names if name != "difficulty" or len(names) == 1]
         usable = [page for page in pages if page.features.keys() >= set(names)]
         scaler = StandardScaler().fit(rows := [[p.features[n] for n in names] for p in usable])
-        model = LogisticRegression(C=0.3).fit(
+        model = LogisticRegression(C=0.1).fit(
             scaler.transform(rows), [p.answers for p in usable], [SHARES[p.kind] for p in usable]
         )
         weights = model.coef_[0] / scaler.scale_

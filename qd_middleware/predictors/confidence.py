@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from qd_middleware.predictors.evidence import Embeddings, Floats
+from qd_middleware.snapshot.corpus import Corpus
 from qd_middleware.text.terms import Terms
 
 _BEST = 3
@@ -30,7 +31,7 @@ class ConfidenceModel(msgspec.Struct, frozen=True):
     format: Literal[1]
     about: str
     regressions: list[Regression]
-    """The best first. Each later one does without some features: the vectors', then the text's."""
+    """The best first. Later ones do without the snapshot, then the vectors, then the text."""
     quantiles: list[float]
     """Of the confidence, over queries that were asked of their own collection."""
 
@@ -80,4 +81,19 @@ def vector_features(embeddings: Embeddings) -> dict[str, float]:
         "mean_cosine": float(best.mean()),
         "cosine_spread": float(best.std()),
         "cohesion": float(embeddings.query.scale.applied_to(closest @ closest.T).mean()),
+    }
+
+
+def corpus_features(embeddings: Embeddings, corpus: Corpus) -> dict[str, float]:
+    """Closeness in what sets the index's documents apart. A vague query is close to any of them."""
+    query = embeddings.query
+    closeness = corpus.whitened(embeddings.documents[embeddings.known]) @ corpus.whitened(
+        query.vector
+    )
+    return {
+        "best_closeness": float(closeness.max()),
+        "first_closeness": float(closeness[0]),
+        "mean_closeness": float(closeness.mean()),
+        "usual_cosine": float(query.cosines(corpus.centre[None])[0]),
+        "specificity": corpus.specificity(query.vector),
     }

@@ -1,10 +1,12 @@
 """The features by which a shortlist is ranked. None of them needs a document's text."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qd_middleware.candidates.shortlist import Floats, Shortlist
 from qd_middleware.embedding.encoders import Vector
 from qd_middleware.rerank.signals import Signals
+from qd_middleware.text.language import Language
 
 _SCORE_TRUST, _COSINE_TRUST = 3.0, 8.0
 """A hit's log odds of being a good example, for each unit of these."""
@@ -12,23 +14,32 @@ _SHRINKAGE = 0.05
 """Pulls the likeness of a lone example toward zero, as it has no other to be compared with."""
 _USUAL_DROP = 0.35
 """How far the tenth score usually lies below the first, as a share of it."""
+_PARAGRAPH_WORDS, _LONG_PAGE_WORDS = 36, 600
+"""Content words. Between these mean lengths, the best passage counts for more and more."""
+_ACCESSORY_WORDS = 2
+"""The most words by which an accessory's name goes on: "water heater drain pan"."""
 
 
-def shortlist_signals(shortlist: Shortlist) -> Signals:
+def shortlist_signals(shortlist: Shortlist, language: Language) -> Signals:
     scores, entries, matches = shortlist.pool.scores, shortlist.entries, shortlist.matches
     relative = scores / (scores[0] or 1)
     examples = _examples(shortlist, relative)
     like_meaning = _likeness(shortlist.whitened, examples)
     in_heading = matches.places < entries.heading_lengths[matches.rows]
+    every_word = matches.counts.all(axis=1)
+    mean_length = np.clip(shortlist.corpus.mean_length, _PARAGRAPH_WORDS, _LONG_PAGE_WORDS)
     signals = {
         "cosine": shortlist.cosines,
         "passage": shortlist.passage_cosines,
+        "passage_by_length": shortlist.passage_cosines * np.log(mean_length / _PARAGRAPH_WORDS),
         "coverage": shortlist.coverage,
-        "every_word": matches.counts.all(axis=1).astype(float),
+        "every_word": every_word.astype(float),
+        "asked_for": _asked_for(shortlist, every_word, language.head_first),
         "phrases": _phrases(shortlist),
         "heading": np.bincount(matches.rows, in_heading, len(scores))
         / np.maximum(entries.heading_lengths, 1),
         "hubness": entries.hubness.astype(float),
+        "example": examples,
         "like_meaning": like_meaning,
         "like_topics": _likeness(entries.topics, examples),
         # Feedback is worth more or less as the scores single out a few hits, or do not.
@@ -37,7 +48,25 @@ def shortlist_signals(shortlist: Shortlist) -> Signals:
     if not shortlist.known.all():  # A hit that the snapshot lacks counts as an average one.
         for name, values in signals.items():
             signals[name] = np.where(shortlist.known, values, values[shortlist.top].mean())
-    return signals | {"score": relative}
+    ranks = np.arange(len(scores))
+    return signals | {"score": relative, "rank": (ranks < len(shortlist.hits.scores)) / (1 + ranks)}
+
+
+def _asked_for(shortlist: Shortlist, every_word: NDArray[np.bool_], head_first: bool) -> Floats:
+    """1 for a heading that names what the query names, and -1 for that thing's accessories.
+
+    A name ends with its head noun, or in some languages begins with it. A document with no heading
+    of its own is taken for one.
+    """
+    matches, headings = shortlist.matches, shortlist.entries.heading_lengths
+    after = np.where(headings > 0, headings, matches.lengths)[matches.rows] - 1 - matches.places
+    head = shortlist.query_words[:1] if head_first else shortlist.query_words[-1:]
+    found = np.isin(shortlist.words, head)[matches.which] & (after >= 0)
+    beyond = np.full(len(headings), np.inf)
+    np.minimum.at(beyond, matches.rows[found], (matches.places if head_first else after)[found])
+    named = every_word & (beyond == 0)
+    accessories = every_word & (beyond <= _ACCESSORY_WORDS) & named[shortlist.top].any()
+    return np.where(named, 1.0, np.where(accessories, -1.0, 0.0))
 
 
 def _examples(shortlist: Shortlist, relative: Floats) -> Floats:

@@ -2,7 +2,12 @@
 
 from collections.abc import Sequence
 
-from qd_middleware.predictors.confidence import confidence_model, vector_features, word_features
+from qd_middleware.predictors.confidence import (
+    confidence_model,
+    corpus_features,
+    vector_features,
+    word_features,
+)
 from qd_middleware.routing.case import Case
 from qd_middleware.text.terms import Terms
 
@@ -20,4 +25,8 @@ async def features_of(case: Case, texts: Sequence[str]) -> dict[str, float]:
     features |= word_features(Terms(evidence.text, texts, evidence.language), len(evidence.words))
     if embeddings := await case.loader.embeddings_of(texts):
         features |= vector_features(embeddings)
+        snapshot = case.loader.sources.snapshot
+        # With fewer documents than dimensions, most directions have no variance to go by.
+        if snapshot and snapshot.manifest.documents > len(embeddings.query.vector):
+            features |= corpus_features(embeddings, snapshot.corpus)
     return features

@@ -1,6 +1,7 @@
 """What is fitted to an index's documents, without judgments."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -57,3 +58,12 @@ class Corpus:
     def whitened(self, vectors: Vector) -> Vector:
         """Unit vectors in which what the index's documents have in common counts for less."""
         return unit((vectors - self.centre) @ self.whitening)
+
+    def specificity(self, vector: Vector) -> float:
+        """Below zero for a vector that points along the documents' main directions."""
+        length = np.linalg.norm(unit(vector - self.centre) @ self.whitening)
+        return float(np.log(max(length * np.sqrt(len(vector)) / self._whitening_norm, 1e-3)))
+
+    @cached_property
+    def _whitening_norm(self) -> float:
+        return float(np.linalg.norm(self.whitening))

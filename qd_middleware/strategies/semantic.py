@@ -16,7 +16,7 @@ class Semantic:
 
     async def propose(self, case: Case) -> Proposal | None:
         if case.shortlist:
-            signals = shortlist_signals(case.shortlist)
+            signals = shortlist_signals(case.shortlist, case.language)
             ranking = combine(signals, case.ranking_model.ranking[self.name])
             others = " and their nearest documents" if case.shortlist.neighbours else ""
             note = f"Ranked the top {len(case.shortlist.hits.scores)} hits{others} by the snapshot."

@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 
 from qd_middleware.difficulty.model import Head, Model, Values
 from qd_middleware.predictors.evidence import Floats
-from qd_middleware.rerank.gain import dcg
+from qd_middleware.rerank.gain import DISCOUNTS, dcg
 from qd_middleware.rerank.ordering import Order
 from qd_middleware.training.observation import Observation
 
@@ -23,6 +23,10 @@ M = TypeVar("M", bound=Model)
 _RANKING_PULL = 0.3
 _HEAD_PULL: dict[Head, float] = {"screen": 0.5, "difficulty": 0.5, "gain": 0.03}
 _PRIOR_QUERIES = 100
+_LOSS_AVERSION = 0.5
+"""How much more it counts to lose a relevant first hit than to find one. It falls with the rank."""
+_LEAST_WEIGHTS = {"asked_for": 0.5}
+"""Judges give an accessory nearly the grade of the product, but shoppers want the product first."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +114,9 @@ def _fit_ranking(
     wanted, padding = np.zeros((len(usable), depth)), np.full((len(usable), depth), -np.inf)
     for row, (query, _) in enumerate(usable):
         size = len(query.grades)
-        wanted[row, :size], padding[row, :size] = query.grades / query.grades.sum(), 0
+        worth = query.grades.copy()
+        worth[: len(DISCOUNTS)] *= 1 + _LOSS_AVERSION * DISCOUNTS[:size]
+        wanted[row, :size], padding[row, :size] = worth / worth.sum(), 0
         for column, name in enumerate(start):
             signals[row, :size, column] = query.observation.signals[strategy].get(name, 0)
     shares = np.array([share for _, share in usable])
@@ -126,7 +132,8 @@ def _fit_ranking(
         errors = (softmax(scores + padding, axis=1) - wanted) * shares[:, None]
         return shares @ losses + pull * away @ away / 2, np.tensordot(errors, signals) + pull * away
 
-    fitted = minimize(loss, prior, jac=True, method="L-BFGS-B").x
+    bounds = [(_LEAST_WEIGHTS.get(name), None) for name in start]
+    fitted = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds).x
     return dict(zip(start, fitted.round(4).tolist(), strict=True))
 
 
