@@ -123,7 +123,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
         "--state",
         type=Path,
         default=platformdirs.user_cache_path("qd-middleware") / "benchmarks",
-        help="keeps vectors between runs; its models and calibration are overwritten",
+        help="keeps vectors and snapshots between runs; its models and calibration are overwritten",
     )
     return options
 
@@ -185,15 +185,17 @@ class Bench:
 
 @contextmanager
 def bench(options: argparse.Namespace) -> Iterator[Bench]:
-    """Indexes the collections that the engine lacks, under their own names, and warms them."""
+    """Indexes the collections that the engine lacks, under their own names, and warms them once."""
     with ExitStack() as stack:
         url = options.upstream or stack.enter_context(local_engine()).url
         settings = Settings(str(options.state), upstream=UpstreamSettings((url,))).naming(*EVERY)
         collections = {name: load_collection(options.collections / name) for name in EVERY}
+        warmed = Profiles(settings).warmed()
         for name, collection in collections.items():
             if not client(settings.upstream).indices.exists(index=name):
                 index_documents(settings.upstream, name, collection.documents())
-            asyncio.run(warm_index(settings, name))
+            if name not in warmed:
+                asyncio.run(warm_index(settings, name))
         yield Bench(options.collections, settings, collections)
 
 

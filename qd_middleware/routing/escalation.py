@@ -1,7 +1,7 @@
 """Spending a costly model or a second query on the searches that are still doubtful."""
 
 import logging
-from collections import defaultdict
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +14,7 @@ from qd_middleware.dsl.search import TOP
 from qd_middleware.dsl.syntax import Role
 from qd_middleware.predictors.confidence import confidence_model
 from qd_middleware.rerank.ordering import without_ties
+from qd_middleware.rerank.signals import standardised
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.confidence import confidence_in
 from qd_middleware.routing.decision_cache import DecisionCache, FirstPage
@@ -29,8 +30,8 @@ _log = logging.getLogger(__name__)
 Name = tuple[str, str]
 """A document's index and id."""
 
-_RRF_CONSTANT = 10
-"""Reciprocal rank fusion needs no scale of scores. Short lists want less than its usual 60."""
+Opinion = tuple[dict[Name, float], float]
+"""A score for each of some documents, on any scale, and how much that counts."""
 
 
 async def escalate(
@@ -97,23 +98,25 @@ async def _with_opinions(case: Case, strategies: Sequence[Strategy]) -> Case:
     """Fuse the rescue's order with each strategy's. With no hits, a second query's hits answer."""
     results = await case.pool()
     ours = [(document.index, document.id) for document in results.documents]
-    orders, escalated = [ours], case
+    opinions: list[Opinion] = []
+    escalated = case
     for strategy in strategies:
         if (proposal := await strategy.propose(case)) is None:
             continue
         if proposal.second_query is not None:
-            order = await _hits_of(case, proposal.second_query)
-        elif np.shape(proposal.ranking) == (len(ours),):  # type: ignore[arg-type]
-            order = [ours[n] for n in np.argsort(-np.array(proposal.ranking), kind="stable")]
+            opinion = _by_rank(await _hits_of(case, proposal.second_query))
+        elif proposal.ranking is not None and np.shape(proposal.ranking) == (len(ours),):
+            scored = dict(zip(ours, map(float, proposal.ranking), strict=True))
+            opinion = scored, case.settings.escalation.weight
         else:
             raise GiveUp(Reason.BAD_PROPOSAL)
-        if order:
-            orders.append(order)
+        if opinion[0]:
+            opinions.append(opinion)
             notes = escalated.notes | {strategy.name: proposal.note}
             escalated = replace(escalated, route=(*escalated.route, strategy.name), notes=notes)
-    fused = _fused(orders)
-    if len(orders) == 1:
+    if not opinions:
         return case
+    fused = _fused([_by_rank(ours), *opinions] if ours else opinions)
     if not ours:
         similar = tuple(Pin(*name, 1 / (1 + rank)) for rank, name in enumerate(fused))
         answered = escalated.under(Plan(similar=similar))
@@ -132,9 +135,16 @@ async def _hits_of(case: Case, body: Json) -> list[Name]:
     return [(hit.index, hit.id) for hit in result.hits.hits]
 
 
-def _fused(orders: Sequence[Sequence[Name]]) -> list[Name]:
-    scores = defaultdict[Name, float](float)
-    for order in orders:
-        for rank, name in enumerate(order, 1):
-            scores[name] += 1 / (_RRF_CONSTANT + rank)
-    return sorted(scores, key=scores.__getitem__, reverse=True)
+def _by_rank(order: Sequence[Name]) -> Opinion:
+    """For an order whose scores tell nothing. The first ranks lie furthest apart."""
+    return {name: -math.log1p(rank) for rank, name in enumerate(order, 1)}, 1.0
+
+
+def _fused(opinions: Sequence[Opinion]) -> list[Name]:
+    """A weighted sum of standard scores. A document that an opinion lacks ties with its last."""
+    names = list({name: None for scores, _ in opinions for name in scores})
+    total = np.zeros(len(names))
+    for scores, weight in opinions:
+        lowest = min(scores.values())
+        total += weight * standardised(np.array([scores.get(name, lowest) for name in names]))
+    return [names[place] for place in np.argsort(-total, kind="stable")]

@@ -7,6 +7,7 @@ import numpy as np
 from qd_middleware.config.escalation import EscalationSettings
 from qd_middleware.config.settings import Settings
 from qd_middleware.embedding.rerankers import CrossEncoder, Reranker, RerankService
+from qd_middleware.rerank.excerpts import excerpts
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.proposal import Proposal
 from qd_middleware.routing.strategy import Stage
@@ -38,7 +39,8 @@ class Rerank:
         if len(texts) < 2:
             return None
         reranker = self._rerankers[_choice(case.settings.escalation)]
-        scores = await reranker.scores(case.search.plain_text, texts)
+        text = case.search.plain_text
+        scores = await reranker.scores(text, excerpts(text, texts, case.language))
         return Proposal(
             f"Blended in a reranker's order of the top {len(texts)}.", ranking=np.array(scores)
         )

@@ -25,8 +25,9 @@ _HEAD_PULL: dict[Head, float] = {"screen": 0.5, "difficulty": 0.5, "gain": 0.03}
 _PRIOR_QUERIES = 100
 _LOSS_AVERSION = 0.5
 """How much more it counts to lose a relevant first hit than to find one. It falls with the rank."""
-_LEAST_WEIGHTS = {"asked_for": 0.5}
-"""Judges give an accessory nearly the grade of the product, but shoppers want the product first."""
+_LEAST_WEIGHTS = {"asked_for": 0.7}
+"""Judges give an accessory nearly the product's grade, but shoppers want the product first. This
+outweighs what an accessory's short title gains in score and rank."""
 
 
 @dataclass(frozen=True)

@@ -74,9 +74,10 @@ def test_only_a_doubtful_search_reaches_the_service(escalating, service):
 
 
 def test_its_order_is_blended_in_and_pages_agree(escalating, service):
-    plain, qd = escalating(""), escalating(service.lines + "deadline_ms = 60000")
+    plain, qd = escalating(""), escalating(service.lines + "weight = 1\ndeadline_ms = 60000")
     before, after = (ids(each.search(body(DOUBTFUL, size=100))) for each in (plain, qd))
-    assert (after[:2], sorted(after)) == ([before[0], before[19]], sorted(before))
+    assert (after[0], sorted(after)) == (before[0], sorted(before))
+    assert after.index(before[19]) < 5
     pages = (qd.search(body(DOUBTFUL, size=7, **{"from": n})) for n in range(0, len(after), 7))
     assert [id for page in pages for id in ids(page)] == after
 
