@@ -2,10 +2,12 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from elasticsearch import ApiError, Elasticsearch, TransportError, helpers
 
+from qd_middleware.cluster.restrictions import Restrictions
 from qd_middleware.config.upstream import UpstreamSettings
 from qd_middleware.http.offline import client, refusal
 from qd_middleware.snapshot.manifest import Checkpoint
@@ -18,6 +20,7 @@ _NOTHING_WRITTEN = -1
 _OVERLAP = 100
 """Concurrent writes can become searchable out of order, so this many are read again."""
 _SAMPLE = 20
+_BATCH = 500
 
 
 class Scanned(NamedTuple):
@@ -87,10 +90,19 @@ class Scanner:
         found = self._cluster.search(index=index, allow_partial_search_results=False, **options)
         return dict(found.body)
 
+    @cached_property
+    def _batch(self) -> int:
+        """How many documents a scroll may fetch at once."""
+        try:
+            self._search(self._index, query={"match_none": {}}, size=_BATCH)
+        except ApiError as error:
+            return Restrictions().learning(str(error.body).encode()).window or _BATCH
+        return _BATCH
+
     def _scan(self, index: str, body: Json, **options: Any) -> Generator[Scanned, None, None]:
         body = body | {"_source": self.fields}
         hits: Any = helpers.scan(
-            self._cluster, body, scroll="15m", size=500, index=index, **options
+            self._cluster, body, scroll="15m", size=self._batch, index=index, **options
         )
         yield from map(self._scanned, self.scrolls.enter_context(closing(hits)))
 

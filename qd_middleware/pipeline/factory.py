@@ -20,6 +20,7 @@ from qd_middleware.embedding.vectors import Vectors
 from qd_middleware.http.messages import Transport
 from qd_middleware.http.offline import RetryingTransport
 from qd_middleware.http.upstream import Upstream
+from qd_middleware.pipeline.late_embedder import adopt_embedder
 from qd_middleware.pipeline.pipeline import Pipeline
 from qd_middleware.pipeline.reading import Reader
 from qd_middleware.predictors import linguistic
@@ -71,6 +72,10 @@ async def open_pipeline(
         # Otherwise the first search of an index that only a pattern names would lack its snapshot.
         for index in dict.fromkeys([*settings.index, *(() if offline else profiles.warmed())]):
             await asyncio.to_thread(reader.snapshot, index, wait=True)
+        if not (vectors or offline or settings.embedder.model == "none"):
+            adopting = asyncio.create_task(adopt_embedder(reader, store, notices, notices[0]))
+            stack.push_async_callback(asyncio.wait, [adopting])
+            stack.callback(adopting.cancel)
         yield Pipeline(reader, transport, notices)
 
 

@@ -46,7 +46,7 @@ _WHY_PASSED = {
     "the request is too large": """
         body_too_large too_deep text_too_long too_many_clauses too_many_items""",
     "it asks only for a count": "count_only",
-    "it sets its own order": "field_sort tiebreak_sort own_rescore own_scoring",
+    "it sets its own order": "field_sort own_rescore own_scoring",
     "there are too few hits to reorder": "few_hits",
     "a hit matches it exactly": "exact_match",
     "the proxy cannot read the text of its hits": """

@@ -106,7 +106,7 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
             "notes": self.notes,
         }
 
-    def headers(self) -> dict[str, str]:
+    def headers(self, with_query: bool = True) -> dict[str, str]:
         values = {"X-QD-Route": ",".join(self.route) or "pass"}
         if self.difficulty is not None:
             values["X-QD-Difficulty"] = f"{self.difficulty:.4f}"
@@ -116,7 +116,7 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
             values["X-QD-Class"] = self.label
         if self.reason:
             values["X-QD-Reason"] = self.reason
-        if query := self.query:
+        if with_query and (query := self.query):
             values["X-QD-Query"] = quote(query, safe="", errors="replace")
         if self.senses:
             values["X-QD-Senses"] = quote(msgspec.json.encode(self.senses), safe="")
@@ -136,7 +136,8 @@ class Answer(msgspec.Struct, frozen=True):
         if len(self.decisions) == 1:
             joined = self.decisions[0].headers()
         else:
-            items = [decision.headers() for decision in self.decisions]
+            fit = sum(len(each.query or "") for each in self.decisions) <= _LONGEST_HEADER
+            items = [decision.headers(with_query=fit) for decision in self.decisions]
             names = dict.fromkeys(name for item in items for name in item)
             joined = {name: ";".join(item.get(name, "") for item in items) for name in names}
         if not self.offers_senses:

@@ -66,7 +66,8 @@ class Guesser:
         self.spans, self.lexicon = spans, lexicon
         self.known, self.language = lexicon.known, lexicon.language
 
-    def guesses(self) -> list[Guess]:
+    def guesses(self, doubted: Sequence[Word] | None = None) -> list[Guess]:
+        """With `doubted`, no other word is looked at by itself."""
         spans, stop_words = self.spans, self.language.stop_words
         found: list[Guess] = []
         taken: list[tuple[int, int]] = []
@@ -78,7 +79,10 @@ class Guesser:
         for place, token in enumerate(content):
             if not (taken and _overlaps((token.start, token.end), taken)):
                 found += self._joins(content[place : place + 3])
-                if entry := self.lexicon.entry(token.text):
+                wanted = doubted is None or any(
+                    token.start <= each.start < token.end for each in doubted
+                )
+                if wanted and (entry := self.lexicon.entry(token.text)):
                     found += self._of_token(token, entry, texts[place], texts[place + 2])
         return found
 

@@ -5,8 +5,9 @@ The engines' suggesters would be simpler, but they read documents that the calle
 
 import asyncio
 import re
+import string
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from qd_middleware.dsl.syntax import Word
@@ -20,6 +21,7 @@ from qd_middleware.util.json_types import Json
 
 _CONTEXT_HITS, _SIMILAR_HITS, _CONTEXT_WORDS, _EXPANSIONS, _PIECES = 20, 10, 20, 10, 60
 _CHARACTERS_READ = 3_000
+_MOST_SLIPPED, _LONGEST_SLIPPED = 2, 14
 _UNSEEN = 0.5
 """The documents that a dictionary word is supposed to have until it is counted."""
 
@@ -105,14 +107,19 @@ async def sample_around(case: Case, spans: Spans, lacking: Sequence[Word]) -> Sa
     """The best hits for the other words, and hits with words like those that are lacking."""
     searcher, language = case.searcher.index_wide, case.language
     searched = [name.partition(".")[0] for name in searcher.queries.fields if "*" not in name]
-    fields = list(dict.fromkeys([*(await case.loader.layout()).fields, *searched]))
+    layout = await case.loader.layout()
+    fields = list(dict.fromkeys([*layout.fields, *searched]))
     typed = [each.text for each in lacking]
     expansions = affordable(case, _EXPANSIONS, 2 * len(typed))
     pieces = list(
         dict.fromkeys(piece for each in lacking for piece in _pieces(spans, each, language))
     )
+    fuzzy = searcher.queries.words(typed, True, fuzziness="AUTO", max_expansions=expansions)
+    # On a cluster that forbids expensive queries, the fuzzy clause silently matches nothing.
+    spelt = [word for word in typed if word.isalpha() and len(word) <= _LONGEST_SLIPPED]
+    slips = sorted({slip for word in spelt[:_MOST_SLIPPED] for slip in _one_slip_from(word)})
     alike = [
-        searcher.queries.words(typed, True, fuzziness="AUTO", max_expansions=expansions),
+        {"dis_max": {"queries": [fuzzy, searcher.queries.terms(slips, layout.search_fields)]}},
         searcher.queries.words(pieces[: affordable(case, _PIECES, 2)], True),
     ]
     query: Json = {"bool": {"must": {"bool": {"should": alike}}}}
@@ -126,6 +133,13 @@ async def sample_around(case: Case, spans: Spans, lacking: Sequence[Word]) -> Sa
         searcher.texts(query, _SIMILAR_HITS, fields),
     )
     return SampledWords(list(dict.fromkeys([*similar, *nearby])), language)
+
+
+def _one_slip_from(word: str) -> Iterator[str]:
+    letters = {*string.ascii_lowercase, *word}
+    for head, tail in ((word[:cut], word[cut:]) for cut in range(len(word) + 1)):
+        yield from (head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:])
+        yield from (head + letter + rest for letter in letters for rest in (tail, tail[1:]))
 
 
 def _pieces(spans: Spans, span: Word, language: Language) -> list[str]:

@@ -103,10 +103,11 @@ async def _from_a_sample(case: Case, spans: Spans) -> list[Guess]:
         return []
     sample, language = await sample_around(case, spans, lacking), case.language
     foreign = is_foreign(sample.texts, language)
+    await case.budget.give_way()
     # A sample says little about frequencies, so the closest spellings are the ones to count.
     promise = {
         guess: min(guess.support.documents, 2) / 5 + bool(guess.support.paired) / 2 - guess.cost
-        for guess in Guesser(spans, Lexicon(sample, language)).guesses()
+        for guess in Guesser(spans, Lexicon(sample, language)).guesses(lacking)
         if any(guess.start <= each.start and each.end <= guess.end for each in lacking)
         and not (foreign and guess.change in (Change.TYPO, Change.INFLECTION))
     }

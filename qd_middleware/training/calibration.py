@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Callable, Iterable, Sequence
 
+from qd_middleware.cluster.restrictions import search_as_allowed
 from qd_middleware.cluster.template import Template
 from qd_middleware.difficulty.model import Model, medians
 from qd_middleware.difficulty.profile import Calibration
@@ -36,7 +37,7 @@ async def drawn_queries(pipeline: Pipeline, index: str, count: int) -> list[str]
     fields = await pipeline.fields(index)
     shuffled = {"function_score": {"random_score": {"seed": 1, "field": "_seq_no"}}}
     body = {"query": shuffled, "size": min(count, 10_000), "_source": list(fields)}
-    hits = checked(await pipeline.transport.send(search_request(index, body)))["hits"]["hits"]
+    hits = (await search_as_allowed(pipeline.transport, index, body))[0]["hits"]["hits"]
     chance, queries = random.Random(0), []
     for hit in hits:
         opening = list(

@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.proxy.tapping import node, tapped  # noqa: F401
 from tests.reporting.browsing import CHROMIUM, HOSTILE_ID, MARKUP
 
 expect.set_options(timeout=30_000)

@@ -10,7 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.serving import serving
-from tests.proxy.talk import Exchange, call, match, running_node
+from tests.proxy.talk import Exchange, call, match
+from tests.proxy.tapping import tapping
 from tests.reporting.browsing import (
     MARKUP,
     PHONE,
@@ -23,21 +24,14 @@ pytestmark = needs_chromium
 
 
 @pytest.fixture(scope="module")
-def _tap(upstream, config):
-    with running_node(upstream) as node, serving(node.url, config=config) as proxy:
-        yield node, proxy
+def tap(upstream, config):
+    with tapping(upstream, config) as both:
+        yield both
 
 
 @pytest.fixture
-def node(_tap):
-    """What the proxy takes for its cluster."""
-    _tap[0].reset()
-    return _tap[0]
-
-
-@pytest.fixture
-def proxy(_tap, node):
-    return _tap[1]
+def proxy(tapped):
+    return tapped
 
 
 @pytest.fixture
