@@ -106,9 +106,9 @@ class NodeConnection(Connection):
         if request.chunked or (request.length or 0) > (_ONE_WRITE if request.complete else 0):
             self._begin_salvage()
         prefix = node.prefix + "/" if node.prefix and request.target[:1] != "/" else node.prefix
-        line = f"{request.method} {prefix}{request.target} HTTP/1.1"
-        headers = (("Host", request.host or node.authority), *request.headers)
-        self.begin(line, headers, request.length, request.chunked)
+        host = request.host or node.authority
+        head = f"{request.method} {prefix}{request.target} HTTP/1.1\r\nHost: {host}"
+        self.begin(head, request.headers, request.length, request.chunked)
 
     def release(self) -> None:
         """Return the connection to its pool, or close it if a reply is due, to cancel a search."""

@@ -49,6 +49,12 @@ class Message(msgspec.Struct, gc=False):
 class Connection(asyncio.Protocol):
     """A connection with flow control: a slow reader on either side slows the writer."""
 
+    # Past 30 attributes, CPython gives each instance a dictionary, and every request is slower.
+    __slots__ = (
+        *("timeout", "arrived", "_loop", "_transport", "_parser", "_failure", "_incoming"),
+        *("_fields", "_hop_headers", "_head_bytes", "_buffered", "_reader", "_deadline"),
+        *("_timer_due", "_timer", "_writable", "_head", "_chunking", "_ended"),
+    )
     _parser: httptools.HttpRequestParser | httptools.HttpResponseParser
 
     def __init__(self) -> None:

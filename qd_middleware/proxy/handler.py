@@ -16,6 +16,7 @@ from qd_middleware.proxy.live import LivePipeline
 from qd_middleware.proxy.relay import HeaderRewrite, begin_stream, relay
 from qd_middleware.proxy.sniffing import is_sniff, with_proxy_address
 from qd_middleware.routing.decision import Decision
+from qd_middleware.text.memo import remembered
 from qd_middleware.util.errors import ClusterTimeout, ClusterUnreachable
 from qd_middleware.util.reasons import Reason
 
@@ -34,7 +35,7 @@ class Handler:
     def __init__(self, upstream: Upstream, settings: Settings) -> None:
         self._upstream = upstream
         self._settings = settings.proxy
-        self._entry_for = settings.entry_for
+        self._entry_for = remembered(settings.entry_for)
         self._requests, self._replies = Room(_ROOM_FOR_REQUESTS), Room(_ROOM_FOR_REPLIES)
         self.live: LivePipeline | None = None
         """None until the models have loaded. Meanwhile, every request is relayed."""

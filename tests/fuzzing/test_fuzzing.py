@@ -1,13 +1,11 @@
-"""The fuzzer's checks, on its seeds and on the inputs with which it found faults."""
+"""The fuzzer's checks on its seeds. Add to those any input with which it finds a fault."""
 
 import pytest
 
 from tests.fuzzing import batches, framing, logs, syntax
 
-FOUND = {framing: [], syntax: [], batches: [], logs: []}
 
-
-@pytest.mark.parametrize("parser", FOUND, ids=lambda parser: parser.__name__)
+@pytest.mark.parametrize("parser", [framing, syntax, batches, logs], ids=lambda each: each.__name__)
 def test_a_parser_passes_its_checks(parser):
-    for data in (*parser.SEEDS, *FOUND[parser]):
+    for data in parser.SEEDS:
         parser.check(data)

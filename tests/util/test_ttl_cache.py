@@ -1,5 +1,6 @@
 import tracemalloc
 
+from qd_middleware.cluster.layout import Layout
 from qd_middleware.dsl.syntax import Syntax, wording
 from qd_middleware.util.ttl_cache import TTLCache
 
@@ -26,6 +27,13 @@ def test_an_entry_too_large_to_keep_evicts_no_other_and_leaves_no_stale_value():
     cache.put("grown", b"old")
     cache.put("grown", bytes(2**21))
     assert (cache.get("kept"), cache.get("grown")) == (b"x", None)
+
+
+def test_a_structs_fields_are_weighed():
+    cache = TTLCache(1000, megabytes=1)
+    for n in range(2):
+        cache.put(n, Layout(2, ("x" * 600_000,)))
+    assert [cache.get(n) is not None for n in range(2)] == [False, True]
 
 
 def test_long_texts_do_not_pile_up():
