@@ -39,6 +39,9 @@ class _Recorder:
     def is_closing(self):
         return False
 
+    def get_extra_info(self, name):
+        raise OSError(f"There is no {name}.")
+
 
 def _client():
     return ClientConnection(None, set(), _SETTINGS)
