@@ -29,10 +29,13 @@ from qd_middleware.util.json_types import Json
 _CHANGED = 0.1
 _QUERIES = 150
 
+Means = tuple[float, float]
+"""The mean nDCG@10 before and after."""
+
 
 def gain(
     url: str, name: str, collection: Collection, filters: dict[str, Json] | None = None
-) -> float:
+) -> Means:
     before, after = (
         ndcg(
             collection,
@@ -40,10 +43,10 @@ def gain(
         )
         for mode in ("off", "auto")
     )
-    return float(after.mean() / before.mean() - 1)
+    return before.mean(), after.mean()
 
 
-def filtered_gain(url: str, name: str, collection: Collection, parts: int) -> float:
+def filtered_gain(url: str, name: str, collection: Collection, parts: int) -> Means:
     """Documents fall into parts by a hash. Each query gets a part that holds a relevant one."""
     members, part_of = defaultdict(set), {}
     for document in collection.documents():
@@ -101,8 +104,14 @@ def measure(prepared: Bench) -> Table:
         with serving(prepared.upstream, state=state, config=config) as proxy:
             label = f"{_CHANGED:.0%} changed since the snapshot"
             rows[label] = [gain(proxy.url, name, sampled[name]) for name in TEN]
-    cells = [[k, *(f"{g:+.1%}" for g in (*gains, np.mean(gains)))] for k, gains in rows.items()]
-    return Table("Change in nDCG@10 under `auto`", ["", *TEN, "mean"], cells)
+    cells = []
+    for label, means in rows.items():
+        before, after = np.transpose(means)
+        gains, closed = after / before - 1, np.mean((after - before) / (1 - before))
+        changes = (f"{each:+.1%}" for each in (*gains, gains.mean()))
+        cells.append([label, *changes, f"{before.mean():.3f}", f"{closed:.0%}"])
+    header = ["", *TEN, "mean", "BM25", "of the way to 1"]
+    return Table("Change in nDCG@10 under `auto`", header, cells)
 
 
 def main() -> None:

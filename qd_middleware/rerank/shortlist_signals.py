@@ -26,7 +26,7 @@ def shortlist_signals(shortlist: Shortlist, language: Language) -> Signals:
     examples = _examples(shortlist, relative)
     like_meaning = _likeness(shortlist.whitened, examples)
     in_heading = matches.places < entries.heading_lengths[matches.rows]
-    every_word = matches.counts.all(axis=1)
+    every_word = np.asarray(matches.counts.all(axis=1))
     mean_length = np.clip(shortlist.corpus.mean_length, _PARAGRAPH_WORDS, _LONG_PAGE_WORDS)
     signals = {
         "cosine": shortlist.cosines,
