@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from qd_middleware.cluster.restrictions import Restrictions
 from qd_middleware.cluster.template import Template, choose_template
 from qd_middleware.evaluation.lookup import Lookup, complete_hits
 from qd_middleware.http.messages import Reply, Request, Transport
@@ -71,6 +72,8 @@ class Sender:
     transport: Transport
     options: SendOptions
     _templates: dict[str, Template] = field(default_factory=dict)
+    _unfiltered: set[str] = field(default_factory=set)
+    """The indices that give `_source` whole or not at all."""
 
     async def send_all(self, checkpoint: Checkpoint, advance: Callable[[int], None]) -> None:
         next_start = 0.0
@@ -95,11 +98,16 @@ class Sender:
 
     async def _outcome(self, search: DistinctSearch) -> Outcome:
         lookup = Lookup(self.transport, search.index, self.options.id_field)
-        request = search_request(search.index, await self._body(search, lookup))
+        filtered = search.index not in self._unfiltered
+        source = {"_source": lookup.id_source if filtered else True}
+        request = search_request(search.index, await self._body(search) | source)
         if search.parameters:
             request = replace(request, target=f"{request.target}?{search.parameters}")
         _trace.set(trace := _Trace(request))
         answer = await self.pipeline.answer(request, self.options.mode)
+        if filtered and not Restrictions().learning(answer.reply.body).filters_source:
+            self._unfiltered.add(search.index)
+            return await self._outcome(search)
         after = _page(answer.reply, lookup)
         original = trace.original_reply or await self.transport.send(request)
         decision = answer.decisions[0] if answer.decisions else Decision()
@@ -113,7 +121,7 @@ class Sender:
             took_after=trace.took,
         )
 
-    async def _body(self, search: DistinctSearch, lookup: Lookup) -> Json:
+    async def _body(self, search: DistinctSearch) -> Json:
         body = search.body
         if body is None:
             if not (template := self.options.template or self._templates.get(search.index)):
@@ -121,8 +129,7 @@ class Sender:
                 self._templates[search.index] = template
             body = template.render(search.text or "")
         # The comparison needs each hit's id, which `stored_fields` can remove.
-        kept = {name: value for name, value in body.items() if name != "stored_fields"}
-        return kept | {"_source": lookup.id_source}
+        return {name: value for name, value in body.items() if name != "stored_fields"}
 
 
 def _page(reply: Reply, lookup: Lookup) -> Page:

@@ -3,9 +3,12 @@
 import json
 import os
 import uuid
+from contextlib import ExitStack
 
 import pytest
+from opensearchpy import helpers
 
+from benchmarks.serving import serving
 from tests.promises.caller import Caller
 from tests.promises.products import MAPPINGS, VAGUE, all_words, any_word, products
 from tests.proxy.talk import call
@@ -14,9 +17,28 @@ HARD = {"query": any_word(VAGUE)}
 
 
 @pytest.fixture(scope="module")
-def url(start_proxy):
-    with start_proxy() as proxy:
+def url(upstream):
+    with serving(
+        upstream, "--no-check", config='index."qd-limited-*".deadline_ms = 60000'
+    ) as proxy:
         yield proxy.url
+
+
+@pytest.fixture(scope="module")
+def make_index(cluster):
+    """Its indices would upset the proxies of other tests, which search "qd-test-*"."""
+    with ExitStack() as stack:
+
+        def make(docs, mappings, settings=None):
+            name = f"qd-limited-{uuid.uuid4().hex[:12]}"
+            settings = {"number_of_replicas": 0} | (settings or {})
+            cluster.indices.create(index=name, body={"mappings": mappings, "settings": settings})
+            stack.callback(cluster.indices.delete, index=name)
+            actions = ({"_index": name, "_id": id, "_source": each} for id, each in docs.items())
+            helpers.bulk(cluster, actions, refresh=True)
+            return name
+
+        yield make
 
 
 @pytest.fixture(scope="module")
@@ -88,6 +110,13 @@ def test_a_restricted_index_is_evaluated(evaluate, index, narrow):
 def test_a_window_of_5000_is_evaluated_in_full(evaluate, make_index):
     report = json.loads(evaluate(make_index(products(), MAPPINGS, {"max_result_window": 5000})))
     assert "max_result_window" not in str(report["notices"])
+
+
+def test_a_log_is_replayed_through_a_renaming_pipeline(qd, upstream, renaming, tmp_path):
+    (tmp_path / "log.jsonl").write_text(json.dumps({"query": all_words("gardn hose")}))
+    options = ("--index", renaming, "--upstream", upstream, "--json")
+    report = json.loads(qd("replay", tmp_path / "log.jsonl", *options, check=True).stdout)
+    assert (report["zero_hits"]["before"], report["zero_hits"]["after"]) == (1, 0)
 
 
 def test_a_narrow_window_is_warmed(warm, narrow, tmp_path):
