@@ -35,6 +35,7 @@ class _Trace:
     request: Request
     original_reply: Reply | None = None
     took: int = 0
+    restrictions: Restrictions = field(default_factory=Restrictions)
 
 
 _trace: ContextVar[_Trace] = ContextVar("trace")
@@ -50,6 +51,7 @@ class TracingTransport:
         reply = await self._transport.send(request)
         if trace := _trace.get(None):
             trace.took += _took(reply)
+            trace.restrictions = trace.restrictions.learning(reply.body)
             if request == trace.request:
                 trace.original_reply = reply
         return reply
@@ -105,7 +107,7 @@ class Sender:
             request = replace(request, target=f"{request.target}?{search.parameters}")
         _trace.set(trace := _Trace(request))
         answer = await self.pipeline.answer(request, self.options.mode)
-        if filtered and not Restrictions().learning(answer.reply.body).filters_source:
+        if filtered and not trace.restrictions.filters_source:
             self._unfiltered.add(search.index)
             return await self._outcome(search)
         after = _page(answer.reply, lookup)
