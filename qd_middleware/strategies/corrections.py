@@ -77,6 +77,7 @@ class Guess(msgspec.Struct, frozen=True, gc=False):
     before: str | None = None
     after: str | None = None
     capitalised: bool = False
+    in_a_sentence: bool = False
 
     @property
     def is_phrase(self) -> bool:
@@ -122,6 +123,9 @@ class Guess(msgspec.Struct, frozen=True, gc=False):
         )
         trust = _SHARED_TYPO if shared else 1
         odds = math.log(meant.weight / (trust * typed.weight + _UNPAIRED * expected))
+        if self.in_a_sentence and not meant.paired:
+            # A sentence has rare words and names that no list holds, and loses little by one typo.
+            odds -= _OUT_OF_PLACE * ((not zipf(self.typed)) + (self.capitalised and self.start > 0))
         if not zipf(self.typed):
             odds -= _GROSS * (self.cost > 1 and not meant.paired)
         else:  # It may be a name or an abbreviation.

@@ -17,6 +17,8 @@ from qd_middleware.text.written_forms import LONGEST, MODEL_NUMBER, TOKEN, is_sp
 
 _MOST_TOKENS = 64
 _SHORTEST_PREFIX = 5
+SHORT_QUERY = 4
+"""A text with more content words is a sentence."""
 _LONGEST_ACRONYM, _LONG_NAME = 4, 8
 _UNCOUNTED, _CLOSE = Support(0.5), 0.7
 _ADDRESS = re.compile(
@@ -175,12 +177,15 @@ class Guesser:
                 # A close word may be the analyzer's synonym, or be newer than the vocabulary.
                 if meant != word and (known.documents(meant) or cost < _CLOSE):
                     costs.setdefault(meant, cost)
+        if not costs:
+            return []
         name = written.istitle() and not language.compound_links  # German nouns have capitals.
-        start, end, found = token.start, token.end, []
+        sentence = sum(t.text not in language.stop_words for t in self.spans.tokens) > SHORT_QUERY
+        start, end, found, context = token.start, token.end, [], (before, after, name, sentence)
         for meant, cost in costs.items():
-            counts = as_typed, support(meant) if known.documents(meant) else _UNCOUNTED
+            held = support(meant) if known.documents(meant) else _UNCOUNTED
             found.append(
-                Guess(start, end, word, meant, Change.TYPO, *counts, cost, before, after, name)
+                Guess(start, end, word, meant, Change.TYPO, as_typed, held, cost, *context)
             )
         return found
 

@@ -17,7 +17,7 @@ from qd_middleware.routing.proposal import Proposal
 from qd_middleware.routing.strategy import Stage
 from qd_middleware.strategies.confirming import Confirmation, holding
 from qd_middleware.strategies.corrections import SURE, WORTH_SUGGESTING, Change, Guess, Support
-from qd_middleware.strategies.guessing import Guesser, Spans
+from qd_middleware.strategies.guessing import SHORT_QUERY, Guesser, Spans
 from qd_middleware.strategies.lexicon import Lexicon
 from qd_middleware.strategies.sampled_words import lacking_spans, sample_around
 from qd_middleware.strategies.widening import affordable, protected_words
@@ -28,7 +28,6 @@ from qd_middleware.text.written_forms import TOKEN
 from qd_middleware.util.json_types import Json
 from qd_middleware.util.ttl_cache import TTLCache
 
-_SHORT_QUERY = 4
 _FOR_A_SPAN, _FOR_A_SAMPLED_SPAN = 3, 8
 _MOST_READINGS = 6
 _MOST_INDICES = 256
@@ -85,7 +84,7 @@ def _promising(case: Case, vocabulary: Vocabulary, guesses: Iterable[Guess]) -> 
 def _spans(case: Case) -> Spans:
     spans: Spans | None = case.loader.memo.get(key := (Spelling.name, case.forced))
     if spans is None:
-        text, short = case.search.query_text, len(case.loader.so_far.words) <= _SHORT_QUERY
+        text, short = case.search.query_text, len(case.loader.so_far.words) <= SHORT_QUERY
         # Under `or`, respelling a negated word would add the very documents that are not wanted.
         negated = () if text.requires_every_word else case.language.negated(text.plain)
         kept = protected_words(case.settings).union(negated)

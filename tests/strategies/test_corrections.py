@@ -25,6 +25,12 @@ def test_a_capital_speaks_for_the_word_as_typed():
     assert odds("kitan", "kitten", 5, capitalised=True) < odds("kitan", "kitten", 5)
 
 
+def test_in_a_sentence_a_rare_word_that_suits_no_neighbour_is_given_more_credit():
+    in_place = {"before": "small", "after": "swim", "in_a_sentence": True}
+    assert odds("salpas", "salads", 5, **in_place) < odds("salpas", "salads", 5, before="small")
+    assert odds("bateries", "batteries", 30, **in_place) > SURE
+
+
 def test_a_real_word_changes_only_to_one_that_suits_its_neighbour():
     assert odds("real", "reel", 9, paired=2) > SURE > WORTH_SUGGESTING > odds("real", "reel", 900)
 
