@@ -9,15 +9,12 @@ from qd_middleware.dsl.syntax import Role
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.proposal import Proposal
 from qd_middleware.routing.strategy import Stage
-from qd_middleware.snapshot.snapshot import Snapshot
+from qd_middleware.strategies.closeness import CLOSE, Closeness
 from qd_middleware.strategies.widening import affordable, protected_words
-from qd_middleware.text.fields import document_text
 from qd_middleware.text.words import words
 from qd_middleware.util.json_types import Json
 
-_NEAREST, _NAMES = 30, 12
-_CLOSE = 0.45
-"""The least cosine of an answer. Over nine in ten queries from another subject fall short of it."""
+_MOST_NAMES = 12
 
 
 class Meaning:
@@ -36,7 +33,7 @@ class Meaning:
             names = case.language.dictionary.other_names(" ".join(words(search.text)))
             if not names or await side.total(anywhere.text):
                 return None
-        if not (similar := await _similar(case, snapshot, names)):
+        if not (similar := await _similar(case, names)):
             return None
         if not await side.total(search.under(Plan(similar=similar)).queries.matches):
             return None
@@ -57,30 +54,15 @@ def _is_plain(case: Case) -> bool:
     )
 
 
-async def _similar(
-    case: Case, snapshot: Snapshot, names: Collection[str] | None
-) -> tuple[Pin, ...]:
-    """The close documents that this caller can see, with the text that the snapshot has of them."""
-    if not (query := await case.loader.query()):
+async def _similar(case: Case, names: Collection[str] | None) -> tuple[Pin, ...]:
+    """The close documents that this caller can see. With `names`, those that hold one."""
+    if not (closeness := await Closeness.of(case)):
         return ()
-    if not (nearest := snapshot.nearest(query.vector, None, _NEAREST)):
-        return ()
-    cosines = snapshot.entries(nearest).best_cosines(query).tolist()
-    close = {a: cosine for a, cosine in zip(nearest, cosines, strict=True) if cosine >= _CLOSE}
-    if not close:
-        return ()
-    fields, ids = snapshot.manifest.fields, [snapshot.name(address)[1] for address in close]
-    wanted: list[Json] = [{"ids": {"values": ids}}]
+    wanted: Json = {"match_all": {}}
     if names:
-        written = case.searcher.index_wide.queries.written
-        some = [written(name, search_only=True) for name in [*names][: affordable(case, _NAMES, 2)]]
-        wanted.append({"bool": {"should": some}})
-    body = {"query": {"bool": {"filter": wanted}}, "size": 2 * _NEAREST, "_source": list(fields)}
-    hits = (await case.searcher.side.search(body)).hits.hits
-    pins = [
-        Pin(hit.index, hit.id, close[address])
-        for hit in hits
-        if (address := snapshot.find(hit.index, hit.id, document_text(hit.source, fields))) in close
-    ]
-    clash = len({hit.id for hit in hits}) < len(hits)
+        written, most = case.searcher.index_wide.queries.written, affordable(case, _MOST_NAMES, 2)
+        wanted = {"bool": {"should": [written(name, search_only=True) for name in [*names][:most]]}}
+    found = await closeness.nearest(wanted)
+    pins = [Pin(hit.index, hit.id, cosine) for hit, cosine in found if cosine and cosine >= CLOSE]
+    clash = len({hit.id for hit, _ in found}) < len(found)
     return tuple(pin if clash else replace(pin, index=None) for pin in pins)

@@ -34,7 +34,7 @@ class Relaxing:
             matches = await case.searcher.side.total(case.searcher.index_wide.queries.text, few)
         if matches >= few or not (ladder := await ladder_of(case)):
             return None
-        kept = await ladder.first_rung(case.searcher.index_wide, beyond_matches=bool(matches))
+        kept = await ladder.rung(case, beyond_matches=bool(matches))
         return None if kept is None else await _proposal(case, ladder, kept, _LIFT * bool(matches))
 
 

@@ -37,6 +37,25 @@ def test_a_close_thing_that_shares_a_word_is_no_other_name(proxy):
     assert proxy["household"].send(in_title("garbage truck")).ids == []
 
 
+def test_a_rung_with_one_hit_also_does_without_what_equally_close_documents_lack(proxy):
+    reply = proxy["household"].send(in_title("cheap black leather sofa"))
+    assert (reply.query, reply.total) == ("leather sofa", 5)
+    assert reply.ids[0] == "Leather sofa black"
+
+
+def test_two_words_are_enough_if_their_documents_are_close_in_meaning(proxy):
+    assert proxy["tools"].send(in_title("hog pliers bag")).query == "hog pliers"
+
+
+def test_a_product_that_no_document_names_is_not_dropped_however_close_the_rest_is(proxy):
+    assert proxy["tools"].send(in_title("hog pliers holster")).ids == []
+
+
+def test_words_that_an_unrelated_document_has_by_chance_are_no_answer(proxy):
+    text = "how does a modern government make light work of a popular uprising"
+    assert proxy["furniture"].send({"query": all_words(text)}).ids == []
+
+
 def test_typos_are_corrected_on_a_field_of_ngrams(proxy):
     options = {"query": "coffe grnid", "boost": 10, "operator": "and"}
     start = {"match": {"title.word_start": options | {"analyzer": "standard"}}}
