@@ -32,7 +32,7 @@ _GROSS, _OUT_OF_PLACE = 1.5, 2.0
 _UNPAIRED = 0.03
 """What a document with the word counts for, beside one in which it is next to its neighbour."""
 _SHARED_TYPO, _FEW, _RARER = 0.02, 5, 1.5
-"""What a few documents with a word count for, if the language has a far commoner word like it."""
+"""What a few documents with a word count for, if a word like it is commoner there and in use."""
 _STOP_WORD_SHARE = 0.02
 """Every document holds a stop word, which is no evidence for it. It counts as this common."""
 _UNSEEN_FORM, _CHANCE_STEM = 0.01, 3.0
@@ -118,14 +118,13 @@ class Guess(msgspec.Struct, frozen=True, gc=False):
             if not (self.before or self.after):
                 return -math.inf
             meant = Support(_STOP_WORD_SHARE * size)
-        shared = (
-            not real and typed.documents <= _FEW and zipf(self.text) > zipf(self.typed) + _RARER
-        )
+        few = typed.documents <= _FEW and typed.documents < meant.documents
+        shared = few and not real and zipf(self.text) > zipf(self.typed) + _RARER
         trust = _SHARED_TYPO if shared else 1
         odds = math.log(meant.weight / (trust * typed.weight + _UNPAIRED * expected))
-        if self.in_a_sentence and not meant.paired:
-            # A sentence has rare words and names that no list holds, and loses little by one typo.
-            odds -= _OUT_OF_PLACE * ((not zipf(self.typed)) + (self.capitalised and self.start > 0))
+        # A sentence has pairs by chance and words that no list holds, and loses little by one typo.
+        if self.in_a_sentence and (real or not (meant.paired or zipf(self.typed))):
+            odds -= _OUT_OF_PLACE
         if not zipf(self.typed):
             odds -= _GROSS * (self.cost > 1 and not meant.paired)
         else:  # It may be a name or an abbreviation.

@@ -40,6 +40,10 @@ def test_a_typo_that_documents_share_is_corrected_but_not_the_other_way():
     assert odds("commercial", "commerical", 20, as_typed=2) < WORTH_SUGGESTING
 
 
+def test_a_word_is_no_shared_typo_of_one_that_the_documents_hold_as_seldom():
+    assert odds("borte", "borne", 1, paired=1, as_typed=1, before="year") < SURE
+
+
 def test_a_negation_keeps_its_sense():
     assert odds("unsweetend", "sweetend", 900, paired=900) < WORTH_SUGGESTING
 
