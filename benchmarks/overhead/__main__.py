@@ -14,7 +14,7 @@ from pathlib import Path
 import uvloop
 
 from benchmarks.bench import BENCHMARK, add_window, parser
-from benchmarks.overhead import loading, relaying, searching
+from benchmarks.overhead import earlier, loading, relaying, searching
 from benchmarks.overhead.rig import Line, Rig, open_rig
 from qd_middleware.datasets.collection import load_collection
 from qd_middleware.local.engine import local_engine
@@ -26,6 +26,7 @@ ROWS = {
     "bulk": relaying.bulk,
     "start": relaying.start,
     "warm": searching.warm,
+    "beside": earlier.beside,
     "cold": searching.cold,
     "mix": searching.mix,
     "saturated": loading.saturated,
@@ -51,7 +52,9 @@ def main() -> None:
     arguments.add_argument("--only", default=",".join(BENCHMARK), help="default: %(default)s")
     arguments.add_argument("--seconds", type=float, default=3, help="of each spell of load")
     arguments.add_argument("--queries", type=int, help="use only this many")
-    arguments.add_argument("--beside", metavar="COMMIT", help="relay beside it; 0.1.0 is 0764abd")
+    arguments.add_argument(
+        "--beside", metavar="COMMIT", help="relay and rescue beside it; 0.1.0 is 0764abd"
+    )
     add_window(arguments)
     options = arguments.parse_args()
     rows = options.rows.split(",")

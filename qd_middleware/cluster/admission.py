@@ -49,13 +49,17 @@ class Budget:
     def __init__(self, admission: Admission | None) -> None:
         self._admission = admission
         self._sheddable, self._retries = True, 0
+        self.is_patient = False
+        """Whether it waits out a pause, and tries one failed side request again."""
         self.deadline: float | None = None
         """A time by `time.monotonic`."""
         self.searches = 0
 
-    def start(self, seconds: float, *, sheddable: bool = True, retries: int = 0) -> asyncio.Timeout:
+    def start(
+        self, seconds: float, *, sheddable: bool = True, patient: bool = False
+    ) -> asyncio.Timeout:
         """The deadline, as a context manager. Call `finish` afterwards."""
-        self._sheddable, self._retries = sheddable, retries
+        self._sheddable, self.is_patient, self._retries = sheddable, patient, int(patient)
         self.deadline = time.monotonic() + seconds if self._admission else None
         return asyncio.timeout(seconds if self._admission else None)
 

@@ -1,5 +1,6 @@
 """A transport to the cluster, and the state that all searches through it share."""
 
+import asyncio
 import time
 
 from qd_middleware.cluster.admission import Admission
@@ -41,6 +42,10 @@ class Cluster:
     @property
     def paused(self) -> bool:
         return time.monotonic() < self._paused_until
+
+    async def wait_out_pause(self) -> None:
+        while self.paused:
+            await asyncio.sleep(self._paused_until - time.monotonic())
 
     def pause(self) -> None:
         """Stop side requests for a moment, because the cluster has said that it is busy."""

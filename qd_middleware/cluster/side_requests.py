@@ -30,7 +30,9 @@ class SideRequests(msgspec.Struct, frozen=True):
         return await self._search(body)
 
     async def _send(self, body: Json) -> Reply:
-        if self.cluster.paused:
+        if self.budget.is_patient:
+            await self.cluster.wait_out_pause()
+        elif self.cluster.paused:
             raise GiveUp(Reason.CLUSTER_BUSY)
         self.budget.count_search()
         try:

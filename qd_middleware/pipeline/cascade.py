@@ -32,7 +32,8 @@ from qd_middleware.util.reasons import Reason
 
 _log = logging.getLogger(__name__)
 
-_LATER_PAGE_DEADLINES = 10
+_LATER_PAGE_DEADLINES = 20
+"""At the default deadline, enough to wait out a pause and then finish."""
 
 
 @dataclass(frozen=True)
@@ -184,7 +185,7 @@ def _start_budget(case: Case, original_ms: float, first_page: FirstPage | None) 
     # A rescue has to run the search once more, so that time comes off the deadline.
     seconds = max(case.settings.deadline_ms - original_ms, case.settings.deadline_ms / 2) / 1000
     if first_page and case.search.envelope.later_page:
-        return case.budget.start(seconds * _LATER_PAGE_DEADLINES, sheddable=False, retries=1)
+        return case.budget.start(seconds * _LATER_PAGE_DEADLINES, sheddable=False, patient=True)
     return case.budget.start(seconds, sheddable=first_page is not FirstPage.DECIDED)
 
 

@@ -73,6 +73,17 @@ def test_a_later_page_survives_one_500(node, url, store, rescued_page, every_hit
     assert sorted(first + second + rest(me, 2 * SIZE)) == every_hit
 
 
+def test_a_later_page_waits_out_the_pause_after_anothers_429(
+    node, url, store, rescued_page, every_hit
+):
+    me = behind_cdn(newcomer(url, store, ALWAYS))
+    first = rescued_page(me)
+    with faulty(node, lambda exchange: exchange.fail(429), is_side, times=1) as struck:
+        newcomer(url, store, ALWAYS).send(HARD)
+    assert struck
+    assert sorted(first + rest(me)) == every_hit
+
+
 def test_warming_again_does_not_disturb_a_walk(
     node, url, store, state, qd, upstream, rescued_page, every_hit
 ):
