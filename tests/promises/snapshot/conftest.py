@@ -37,7 +37,8 @@ def state(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def rig(upstream, state):
-    config = '[index."qd-test-*"]\ndeadline_ms = 60000'
+    """Its router keeps every reordering, as these tests are about what one does and costs."""
+    config = '[index."qd-test-*"]\ndeadline_ms = 60000\neffort = 1'
     with (
         running_node(upstream) as node,
         serving(node.url, "--no-check", state=state, config=config) as proxy,
