@@ -13,7 +13,7 @@ from typing import Any
 import urllib3
 
 from benchmarks.bench import parser
-from benchmarks.widening import Found, nothing, prepared, quality, run
+from benchmarks.widening import CONFIG, Found, nothing, prepared, quality, run
 from qd_middleware.datasets.collection import Collection
 from qd_middleware.reporting.table import Table, print_tables
 from qd_middleware.util.processes import tethered
@@ -92,8 +92,13 @@ def main() -> None:
     arguments.add_argument(
         "--meilisearch", type=Path, help="its program; without it, it is left out"
     )
+    arguments.add_argument("--few-hits", type=int, default=1, help="the setting `few_hits`")
     options = arguments.parse_args()
-    with prepared(options, options.only) as (proxy, collections), ExitStack() as stack:
+    config = f"{CONFIG}few_hits = {options.few_hits}"
+    with (
+        prepared(options, options.only, config=config) as (proxy, collections),
+        ExitStack() as stack,
+    ):
         peer = options.meilisearch and stack.enter_context(meilisearch(options.meilisearch))
         for name, collection in collections.items():
             url, topics, runs = f"{proxy}/{name}/_search", collection.topics, {}

@@ -51,6 +51,7 @@ def prepared(
     names: Iterable[str],
     indices: Mapping[str, str] | None = None,
     analyzers: Mapping[str, str] | None = None,
+    config: str = CONFIG,
 ) -> Iterator[tuple[str, dict[str, Collection]]]:
     """A proxy's URL, and these collections. Those not yet indexed or warmed are."""
     with ExitStack() as stack:
@@ -66,7 +67,7 @@ def prepared(
                 index_documents(settings.upstream, index, collection.documents(), language=language)
             if Profiles(settings).of(index).vocabulary is None:
                 asyncio.run(warm_index(settings, index))
-        yield stack.enter_context(serving(url, state=options.state, config=CONFIG)).url, collections
+        yield stack.enter_context(serving(url, state=options.state, config=config)).url, collections
 
 
 def match(text: str, **options: str) -> dict[str, Any]:

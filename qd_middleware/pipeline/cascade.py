@@ -15,6 +15,7 @@ from qd_middleware.dsl.abstention import Abstention
 from qd_middleware.dsl.annotating import showing_every_item
 from qd_middleware.dsl.envelope import switch
 from qd_middleware.dsl.hit_counts import hit_count
+from qd_middleware.dsl.replies import BUSY
 from qd_middleware.http.messages import Reply, Request
 from qd_middleware.pipeline.annotation import annotate, annotate_batch
 from qd_middleware.pipeline.execution import Verdict, execute, execute_batch
@@ -98,7 +99,8 @@ class Cascade:
         if decision.plan.widens:
             hits = hit_count(original) if original else case.loader.hits_seen
             decision = replace(decision, hits_as_typed=hits)
-        if decision.failed and cache.stale:
+        # An old decision is better than none, but to carry it out is to send the search again.
+        if decision.failed and cache.stale and not (original and original.status in BUSY):
             decision = cache.stale
         again = original is not None and bool(decision.route)
         added_ms = _ms_since(started) - (0 if again else original_ms)

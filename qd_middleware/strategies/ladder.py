@@ -1,8 +1,8 @@
 """The rungs by which a text is loosened: the subsets of its words, heaviest first.
 
 Their order depends only on the text and on index-wide statistics. A search stops at the first
-rung with hits. With a snapshot, meaning has a say in whether that rung makes sense, and a rung with
-under a page of hits also does without the words that equally close documents lack.
+rung with hits. With a snapshot, meaning has a say in whether that rung makes sense. If it has fewer
+hits than `few_hits` asks for, it also does without the words that equally close documents lack.
 """
 
 import asyncio
@@ -74,7 +74,8 @@ class Ladder:
         evidence = [*fullest, *(match for match in nearest if match.tokens == kept)]
         if not self._makes_sense(kept, [match.cosine for match in evidence]):
             return None
-        if closeness and self._is_short and sum(match.tokens == kept for match in fullest) < _PAGE:
+        hits = sum(match.tokens == kept for match in fullest)
+        if closeness and self._is_short and hits < min(case.settings.few_hits, _PAGE):
             kept = self._shared(kept, nearest, closeness.query)
         rung = [token for token in self.weights if token in kept]
         return (

@@ -25,6 +25,8 @@ class Script:
     scores: list
     statuses: list = field(default_factory=list)
     """For the next rewritten requests. After them, all succeed."""
+    status: int = 200
+    """For all other requests."""
     sent: list = field(default_factory=list)
     pools: int = 0
     words: str = "solar"
@@ -34,7 +36,7 @@ class Script:
         rewritten = b"boosting" in request.body or b"dis_max" in request.body
         if "_source" not in body and "track_total_hits" not in body:
             self.sent.append("rewritten" if rewritten else "original")
-        status = self.statuses.pop(0) if rewritten and self.statuses else 200
+        status = self.statuses.pop(0) if rewritten and self.statuses else self.status
         hits = [{"_id": str(n), "_score": score} for n, score in enumerate(self.scores)]
         total = 0 if "ꙮ" in request.body.decode() else len(hits)
         reply = {"hits": {"total": {"value": total}, "hits": hits[: body.get("size", 10)]}}

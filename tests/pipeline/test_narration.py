@@ -12,7 +12,11 @@ from qd_middleware.util.reasons import Reason
         ("sourdough starter", "observe", ["only observed"]),
         ("sourdough starter", "off", ["left it alone, because rescues are turned off"]),
         ("earthqauke", None, ["finds nothing", "searched for “earthquake”"]),
-        ("what is good for a person to do", "always", ["looks hard: ", "reordered the hits"]),
+        (
+            "how to keep a secret at night in water",
+            "always",
+            ["looks hard: ", "reordered the hits"],
+        ),
         (
             {
                 "query": {

@@ -15,9 +15,12 @@ def proxy(upstream, make_index, warm, tmp_path_factory):
         "towns furniture titles tools household",
     )
     indices = {name: make_index(*INDICES[name]) for name in names.split()}
+    indices["padded"] = make_index(*INDICES["household"])
     for index in indices.values():
         warm(index, state)
-    with serving(upstream, state=state, config='[index."qd-test-*"]\ndeadline_ms = 60000') as qd:
+    padded = f'[index."{indices["padded"]}"]\nfew_hits = 10\ndeadline_ms = 60000\n'
+    config = f'{padded}[index."qd-test-*"]\ndeadline_ms = 60000'
+    with serving(upstream, state=state, config=config) as qd:
         yield {name: Caller(qd.url, index) for name, index in indices.items()}
 
 
@@ -37,8 +40,10 @@ def test_a_close_thing_that_shares_a_word_is_no_other_name(proxy):
     assert proxy["household"].send(in_title("garbage truck")).ids == []
 
 
-def test_a_rung_with_one_hit_also_does_without_what_equally_close_documents_lack(proxy):
-    reply = proxy["household"].send(in_title("cheap black leather sofa"))
+def test_a_rung_with_one_hit_is_padded_with_equally_close_documents_only_on_request(proxy):
+    body = in_title("cheap black leather sofa")
+    assert proxy["household"].send(body).ids == ["Leather sofa black"]
+    reply = proxy["padded"].send(body)
     assert (reply.query, reply.total) == ("leather sofa", 5)
     assert reply.ids[0] == "Leather sofa black"
 

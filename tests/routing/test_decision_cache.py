@@ -82,6 +82,13 @@ async def test_reading_later_pages_renews_nothing(rig, fault):
     assert runs == [1, 1, 1, 2]
 
 
+async def test_an_old_decision_is_not_carried_out_after_a_429(rig):
+    await rig.search()
+    rig.now += 200
+    rig.script.sent, rig.script.status = [], 429
+    assert ((await rig.search()).route, rig.script.sent) == ((), ["original"])
+
+
 async def test_a_walk_does_not_begin_on_a_decision_that_is_about_to_expire(rig):
     await rig.search()
     rig.now += 200

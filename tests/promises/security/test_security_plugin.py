@@ -193,7 +193,7 @@ def test_pages_agree_under_document_level_security(proxy, text, size):
     assert walked == zenith.send(whole, mode="always").ids
 
 
-@pytest.mark.parametrize("text", ["gardn hose", "large yoga mat", "popular gift keeps large"])
+@pytest.mark.parametrize("text", ["gardn hose", "large yoga mat", "large popular gift yoga mat"])
 def test_document_level_security_changes_no_rescues_matches(proxy, text):
     """The auditor's rule hides nothing. Any rule adds 1 to scores, and drops `matched_queries`."""
     body = {"query": all_words(text), "size": 140}
