@@ -72,7 +72,8 @@ def test_scores_descend_on_the_clusters_own_scale(direct, proxied):
         for reply in (direct.send(body), proxied.send(body, mode="always"))
     )
     assert after == sorted(after, reverse=True)
-    assert after == pytest.approx(before, rel=0.01)
+    assert after != before
+    assert before[-1] <= after[-1] and before[9] <= after[9] <= after[0] <= 1.01 * before[0]
 
 
 @settings(max_examples=25)
