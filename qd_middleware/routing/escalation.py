@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -30,8 +31,13 @@ _log = logging.getLogger(__name__)
 Name = tuple[str, str]
 """A document's index and id."""
 
-Opinion = tuple[dict[Name, float], float]
-"""A score for each of some documents, on any scale, and how much that counts."""
+
+class _Opinion(NamedTuple):
+    scores: dict[Name, float]
+    """On any scale."""
+    missing: float
+    """The score of a document that it lacks."""
+    weight: float = 1.0
 
 
 async def escalate(
@@ -98,7 +104,7 @@ async def _with_opinions(case: Case, strategies: Sequence[Strategy]) -> Case:
     """Fuse the rescue's order with each strategy's. With no hits, a second query's hits answer."""
     results = await case.pool()
     ours = [(document.index, document.id) for document in results.documents]
-    opinions: list[Opinion] = []
+    opinions: list[_Opinion] = []
     escalated = case
     for strategy in strategies:
         if (proposal := await strategy.propose(case)) is None:
@@ -107,10 +113,11 @@ async def _with_opinions(case: Case, strategies: Sequence[Strategy]) -> Case:
             opinion = _by_rank(await _hits_of(case, proposal.second_query))
         elif proposal.ranking is not None and np.shape(proposal.ranking) == (len(ours),):
             scored = dict(zip(ours, map(float, proposal.ranking), strict=True))
-            opinion = scored, case.settings.escalation.weight
+            lowest = min(scored.values(), default=0)
+            opinion = _Opinion(scored, lowest, case.settings.escalation.weight)
         else:
             raise GiveUp(Reason.BAD_PROPOSAL)
-        if opinion[0]:
+        if opinion.scores:
             opinions.append(opinion)
             notes = escalated.notes | {strategy.name: proposal.note}
             escalated = replace(escalated, route=(*escalated.route, strategy.name), notes=notes)
@@ -135,16 +142,16 @@ async def _hits_of(case: Case, body: Json) -> list[Name]:
     return [(hit.index, hit.id) for hit in result.hits.hits]
 
 
-def _by_rank(order: Sequence[Name]) -> Opinion:
-    """For an order whose scores tell nothing. The first ranks lie furthest apart."""
-    return {name: -math.log1p(rank) for rank, name in enumerate(order, 1)}, 1.0
+def _by_rank(order: Sequence[Name]) -> _Opinion:
+    """The first ranks lie furthest apart. What an order lacks is put at twice its last rank."""
+    scores = {name: -math.log1p(rank) for rank, name in enumerate(order, 1)}
+    return _Opinion(scores, -math.log1p(2 * len(order)))
 
 
-def _fused(opinions: Sequence[Opinion]) -> list[Name]:
-    """A weighted sum of standard scores. A document that an opinion lacks ties with its last."""
-    names = list({name: None for scores, _ in opinions for name in scores})
+def _fused(opinions: Sequence[_Opinion]) -> list[Name]:
+    """By a weighted sum of standard scores."""
+    names = list({name: None for opinion in opinions for name in opinion.scores})
     total = np.zeros(len(names))
-    for scores, weight in opinions:
-        lowest = min(scores.values())
-        total += weight * standardised(np.array([scores.get(name, lowest) for name in names]))
+    for scores, missing, weight in opinions:
+        total += weight * standardised(np.array([scores.get(name, missing) for name in names]))
     return [names[place] for place in np.argsort(-total, kind="stable")]

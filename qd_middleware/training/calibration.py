@@ -8,6 +8,7 @@ from qd_middleware.cluster.restrictions import search_as_allowed
 from qd_middleware.cluster.template import Template
 from qd_middleware.difficulty.model import Model, medians
 from qd_middleware.difficulty.profile import Calibration
+from qd_middleware.dsl.search import TOP
 from qd_middleware.http.offline import checked, search_request
 from qd_middleware.pipeline.pipeline import Pipeline
 from qd_middleware.predictors.evidence import Need
@@ -109,9 +110,15 @@ async def calibrate(
     snapshot_rows = _rows(inner, model.snapshot) if model.snapshot and not drawn else []
     # An embedder that can read the index agrees somewhat with BM25 about which hits are better.
     read = [each for each in ranked if each.cosines is not None]
-    agrees = medians(rows).get("agreement", 1) >= _LEAST_AGREEMENT
-    suits = pipeline.vectors is None or (agrees and len(read) >= len(ranked) / 2)
+    suits = pipeline.vectors is None or (_agrees(read) and len(read) >= len(ranked) / 2)
     return Calibration(1, rows, drawn, suits, snapshot_rows)
+
+
+def _agrees(observations: Sequence[Observation]) -> bool:
+    """A correlation over a few hits, or of a few queries, is chance, and proves nothing."""
+    telling = [each.values for each in observations if len(each.ids) >= TOP]
+    agreement = medians(telling).get("agreement", 1)
+    return len(telling) < FEWEST_QUERIES or agreement >= _LEAST_AGREEMENT
 
 
 def _rows(observations: Sequence[Observation], model: Model) -> list[dict[str, float]]:
