@@ -5,10 +5,9 @@ import logging
 import math
 import os
 import re
-import time
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -21,9 +20,9 @@ from qd_middleware.difficulty.profile import Profiles
 from qd_middleware.embedding.embedder import Embedder
 from qd_middleware.indexing.building import Builder, Tally, embedded
 from qd_middleware.indexing.publishing import publishing
+from qd_middleware.indexing.recounting import WordCounter
 from qd_middleware.indexing.scanning import open_scanner
 from qd_middleware.indexing.vectorizing import Vectorizer
-from qd_middleware.indexing.word_counting import warm_vocabulary
 from qd_middleware.pipeline.factory import open_offline
 from qd_middleware.snapshot.snapshot import Snapshot
 from qd_middleware.training.calibration import calibrate, drawn_queries
@@ -36,8 +35,6 @@ _PATIENCE_SECONDS = 30
 _BYTES_BESIDE_A_VECTOR = 150
 DRAWN_QUERIES = 200
 _FOLLOW_SECONDS = 5
-_COUNTING_SHARE = 0.02
-"""Counting words reads every document, so following spends at most this share of its time on it."""
 
 
 class Slice(msgspec.Struct, frozen=True):
@@ -70,7 +67,7 @@ async def warm_index(
     if not total:
         return Warmed(index=index, fields=fields)
     if part.number == 1:
-        _count_words(settings, index, fields)
+        WordCounter(settings, index, fields).count()
     total, tally = math.ceil(total / part.of), Tally()
     async with _open_vectorizer(settings, threads) as vectorizer:
         _require_room(settings, total, vectorizer.embedder.dimensions)
@@ -102,10 +99,13 @@ async def follow_index(
     if not fields:
         raise QdError(f'"{index}" is empty. Add documents before you follow it.')
     # An earlier run may have stopped before it counted the last changes, so this one counts.
-    due, stale = _count_words(settings, index, fields), False
+    words = WordCounter(settings, index, fields)
+    words.count()
     profiles, snapshot, first = Profiles(settings), None, True
     folder, language = profiles.snapshot_folder(index), profiles.of(index).language
-    async with _open_vectorizer(settings, threads) as vectorizer:
+    async with AsyncExitStack() as stack:
+        vectorizer = await stack.enter_async_context(_open_vectorizer(settings, threads))
+        stack.callback(words.close)
         while True:
             try:
                 with (
@@ -115,13 +115,11 @@ async def follow_index(
                     snapshot = _reopened(folder, snapshot)
                     builder = Builder(scanner, vectorizer, publisher, language, threads)
                     tally = await builder.update(snapshot)
-                stale = stale or bool(tally.documents and not first)
-                if snapshot and not first and not (folder / snapshot.manifest.corpus.name).exists():
-                    due = -math.inf  # So much changed that the old words would mislead.
-                if stale and time.monotonic() >= due:
-                    due, stale = _count_words(settings, index, fields), False
                 if first:
                     await _calibrate(settings, index)
+                else:  # After a whole new build, so much has changed that the old words mislead.
+                    rebuilt = snapshot and not (folder / snapshot.manifest.corpus.name).exists()
+                    words.keep_in_step(bool(tally.documents), urgent=bool(rebuilt))
                 if first or tally.documents:
                     yield tally
             except QdError as error:
@@ -130,17 +128,6 @@ async def follow_index(
                 _log.warning("%s", error)
             first = False
             await asyncio.sleep(seconds)
-
-
-def _count_words(settings: Settings, index: str, fields: tuple[str, ...]) -> float:
-    """It comes before the snapshot, because it detects the language.
-
-    Returns the time, by `time.monotonic`, from which counting again is affordable.
-    """
-    started = time.monotonic()
-    with open_scanner(settings.upstream, index, fields) as scanner:
-        warm_vocabulary(settings, index, (document.text for document in scanner.everything()))
-    return started + (time.monotonic() - started) / _COUNTING_SHARE
 
 
 def _reopened(folder: Path, earlier: Snapshot | None) -> Snapshot | None:
