@@ -17,6 +17,9 @@ _TEXT_WEIGHT = 0.2
 """The hits say far more than the text does."""
 _EVEN_SPREAD, _SPREAD_PER_LOG_ODDS = 0.83, 0.015
 """At this spread, a one-word query with no sense in WordNet is as likely ambiguous as not."""
+_MOST_SHARED = 0.3
+"""The most that taking the query out may add to a spread. Hits that are still closer than that
+allows are one kind of thing under many brands."""
 
 
 def text_log_odds(words: Sequence[str]) -> float:
@@ -42,6 +45,12 @@ def spread(
         cosines = (cosines - np.outer(shared, shared)) / np.outer(rest, rest)
     senses = np.arange(len(vectors)) if senses is None else senses
     return 1 - float(cosines[senses[:, None] != senses].mean())
+
+
+def spread_of_senses(vectors: NDArray[np.float32], query: Query, senses: NDArray[np.intp]) -> float:
+    """How far apart the senses are, beyond the query that they share."""
+    outright = spread(vectors, query.scale, None, senses)
+    return min(spread(vectors, query.scale, query, senses), outright + _MOST_SHARED)
 
 
 def ambiguity(words: Sequence[str], spread: float) -> float:

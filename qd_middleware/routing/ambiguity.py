@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from qd_middleware.dsl.search import TOP
-from qd_middleware.predictors.ambiguity import ambiguity, spread
+from qd_middleware.predictors.ambiguity import ambiguity, spread, spread_of_senses
 from qd_middleware.predictors.evidence import Evidence, Need
 from qd_middleware.rerank.guard import Mask
 from qd_middleware.rerank.labels import HEADING_WORDS
@@ -56,7 +56,7 @@ async def predict_ambiguity(case: Case) -> Case:
     if len(senses) < 2:
         return replace(case, ambiguity=0.0)
     numbers = np.repeat(np.arange(len(senses)), [len(sense) for sense in senses])
-    between = spread(full[np.concatenate(senses)], query.scale, query, numbers)
+    between = spread_of_senses(full[np.concatenate(senses)], query, numbers)
     return replace(case, ambiguity=ambiguity(words, between))
 
 
