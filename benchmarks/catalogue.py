@@ -74,11 +74,15 @@ def main() -> None:
 
             tops = {t: a.ids[0] for t, a in asked["off"].items() if a.ids and full(t, a.ids[0])}
             for mode, answers in asked.items():
-                kept = sum(top in answers[topic].ids[:3] for topic, top in tops.items())
+                lost = [
+                    answers[t].route for t, top in tops.items() if top not in answers[t].ids[:3]
+                ]
+                kept, spread = len(tops) - len(lost), sum("disambiguation" in each for each in lost)
                 on_page = sum(full(t, id) for t in tops for id in answers[t].ids)
                 rescued = sum(each.route != "pass" for each in answers.values())
                 print(
-                    f"{layout}, {mode}: {kept} of {len(tops)} full top hits stay in the top three; "
+                    f"{layout}, {mode}: {kept} of {len(tops)} full top hits stay in the top three, "
+                    f"and {spread} give way to senses; "
                     f"{on_page} full matches on first pages; {rescued} of {len(answers)} rescued."
                 )
 

@@ -188,7 +188,7 @@ def _start_budget(case: Case, original_ms: float, first_page: FirstPage | None) 
     seconds = max(case.settings.deadline_ms - original_ms, case.settings.deadline_ms / 2) / 1000
     if first_page and case.search.envelope.later_page:
         return case.budget.start(seconds * _LATER_PAGE_DEADLINES, sheddable=False, patient=True)
-    return case.budget.start(seconds, sheddable=first_page is not FirstPage.DECIDED)
+    return case.budget.start(seconds, sheddable=first_page is not FirstPage.RESCUED)
 
 
 def _ms_since(start: float) -> float:

@@ -34,7 +34,7 @@ _FORMAT = b"2"
 class FirstPage(enum.Enum):
     """What became of a search's first page."""
 
-    DECIDED = 1
+    RESCUED = 1
     UNTOUCHED = 2
     """Its rescue failed."""
     UNESCALATED = 3
@@ -99,7 +99,8 @@ class DecisionCache:
         keep, seconds = self._store.keep_decision, self._seconds
         if not decision.failed and decision.searches > 1:
             await keep(self._key, _encode(_Entry(time.time(), decision)), seconds, replace=True)
-            await keep(self._page_key, _encode(FirstPage.DECIDED), seconds, replace=True)
+            if decision.route:  # A search that passed has the same pages as one that fell back.
+                await keep(self._page_key, _encode(FirstPage.RESCUED), seconds, replace=True)
         elif decision.failed and not self._search.envelope.later_page:
             fate = _encode(_fate_of(decision))
             await keep(self._own_page_key, fate, seconds, replace=True)

@@ -7,7 +7,7 @@ import pytest
 from qd_middleware.cache import store
 from qd_middleware.routing import decision_cache
 from qd_middleware.util.reasons import Reason
-from tests.pipeline.scripted import HARD, Reverse, Script, scripted
+from tests.pipeline.scripted import EASY, HARD, Reverse, Script, scripted
 
 
 @pytest.fixture
@@ -59,6 +59,16 @@ async def test_a_caller_whose_first_page_fell_back_stays_so_beside_anothers_resc
     rig.reverse.fault = None
     await rig.search(Cookie="theirs")
     assert (await rig.search(offset=10, Cookie="mine")).route == ()
+
+
+async def test_a_search_that_passed_does_not_hide_anothers_fallback(rig):
+    rig.script.scores = EASY
+    assert (await rig.search(Shop="theirs", offset=10)).route == ()
+    rig.script.scores, rig.reverse.fault = HARD, TimeoutError()
+    await rig.search(Shop="mine", Ray="1")
+    rig.reverse.fault = None
+    later = await rig.search(Shop="mine", Ray="2", offset=10)
+    assert later.reason is Reason.FIRST_PAGE_FELL_BACK
 
 
 async def test_a_fallback_does_not_replace_a_good_decision(rig):
