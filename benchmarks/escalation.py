@@ -57,7 +57,7 @@ def gains(prepared: Bench, name: str, count: int) -> list[float]:
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--queries", type=int, default=40, help="from each collection")
+    arguments.add_argument("--queries", type=int, default=100, help="from each collection")
     options = arguments.parse_args()
     with bench(options) as prepared:
         found = {name: gains(prepared, name, options.queries) for name in TEN}
