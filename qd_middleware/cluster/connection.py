@@ -35,8 +35,8 @@ class Cluster:
         return self._bm25.value
 
     async def settle_scores(self, search: TextSearch) -> None:
-        """Make `bm25_factor` right, which may take a side request."""
-        if not self.paused:
+        """Make `bm25_factor` right, which may take a side request, if scores will be read."""
+        if not (self.paused or search.unranked):
             await self._bm25.settle(search)
 
     @property
