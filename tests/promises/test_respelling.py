@@ -306,7 +306,9 @@ def filtered(body):
 def watched(upstream, indices, state):
     config = '[index."qd-test-*"]\ndeadline_ms = 60000'
     with running_node(upstream) as node, serving(node.url, state=state, config=config) as qd:
-        yield node, Caller(qd.url, indices["standard"])
+        caller = Caller(qd.url, indices["standard"])
+        caller.send(any_word("lamp"))  # On OpenSearch 2, a worker first asks how scores are scaled.
+        yield node, caller
 
 
 @pytest.mark.parametrize(
