@@ -52,7 +52,6 @@ class Embedder:
             raise QdError('The embedder is turned off: embedder.model is "none".')
         model = _PRESETS.get(settings.model, settings.model)
         self.english_only = settings.reads_only_english
-        self.is_local = not settings.endpoint
         self._tokens = settings.tokens
         try:
             files = None

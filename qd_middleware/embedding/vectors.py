@@ -32,18 +32,11 @@ class Vectors:
         self._openings: TTLCache[bytes, bytes] = TTLCache(10_000)
         self._backlog: dict[bytes, str] = {}
         self._draining: asyncio.Task[None] | None = None
-        self._latest: asyncio.Future[Query] | None = None
         self._waiting = 0
-
-    @property
-    def idle(self) -> bool:
-        """Whether a query would be embedded at once, and at no charge."""
-        return self.embedder.is_local and (self._latest is None or self._latest.done())
 
     def query(self, text: str) -> asyncio.Future[Query]:
         loop = asyncio.get_running_loop()
-        self._latest = loop.run_in_executor(self._for_queries, self.embedder.query, text)
-        return self._latest
+        return loop.run_in_executor(self._for_queries, self.embedder.query, text)
 
     async def documents(self, texts: Sequence[str], until: float | None) -> list[bytes | None]:
         """A packed vector for each text, or None where there was no time to make one.

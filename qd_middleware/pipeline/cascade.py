@@ -175,8 +175,6 @@ class Cascade:
     async def _prepare(self, case: Case, cache: DecisionCache) -> FirstPage | None:
         """Do what needs no reply, while the cluster runs the caller's request."""
         with suppress(Exception):  # The same fault will come up in `_rescue`, which fails open.
-            if not case.search.unranked:
-                case.loader.embed_ahead()
             case.loader.prepare()
             self.router.prepare(case)
         return await cache.first_page()

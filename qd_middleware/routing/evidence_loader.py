@@ -255,12 +255,6 @@ class EvidenceLoader:
             self.sources.side.budget.admit()
             self._query = self._query or vectors.query(self.so_far.text)
 
-    def embed_ahead(self) -> None:
-        """With a snapshot, most searches are ranked, so an idle embedder starts at once."""
-        sources, vectors = self.sources, self.sources.vectors
-        if vectors and vectors.idle and sources.snapshot and sources.profile.embedder_suits:
-            self._query = vectors.query(self.so_far.text)
-
     def abandon(self) -> None:
         """Cancel the query's embedding, so that later searches do not queue behind it."""
         if self._query:
