@@ -11,7 +11,7 @@ from benchmarks.serving import serving
 from tests.promises.caller import Caller, counts, shown
 from tests.promises.products import BY_BRAND, FIELDS, VAGUE, all_words, any_word, products, within
 from tests.promises.security.secured import PASSWORD, login, secured_engine
-from tests.proxy.talk import NDJSON, call
+from tests.proxy.talk import NDJSON, NO_EMBEDDER, call
 
 PLUGIN = os.environ.get("QD_TEST_SECURITY_PLUGIN")
 pytestmark = pytest.mark.skipif(not PLUGIN, reason="QD_TEST_SECURITY_PLUGIN names no zip.")
@@ -85,8 +85,8 @@ def warmed(qd, secured, tmp_path_factory):
     return json.loads(qd("warm", *options, env=user, check=True).stdout), state
 
 
-def serve(secured, state):
-    return serving(secured, state=state, config='[index."docs*"]\ndeadline_ms = 60000')
+def serve(secured, state, tables=""):
+    return serving(secured, state=state, config=f'{tables}[index."docs*"]\ndeadline_ms = 60000')
 
 
 @pytest.fixture(scope="module")
@@ -169,12 +169,15 @@ def test_one_tenants_huge_documents_cost_another_no_rescue(proxy):
 
 
 def test_hits_and_order_do_not_depend_on_who_searched_before(secured):
-    """It is not warmed, so each proxy must find the text fields from its callers' searches."""
+    """It is not warmed, so each proxy must find the text fields from its callers' searches.
+
+    There is no embedder, because a cold order moves as the background fills the vector cache.
+    """
     searches = [HARD, TYPO, LOOSE, {"query": any_word("keeps drinks frozn")}]
     callers = [(user, "skimmer"), (kiosk, "acme"), (user, "clerk"), (kiosk, "zenith")]
 
     def results(in_turn):
-        with serve(secured, None) as running:
+        with serve(secured, None, NO_EMBEDDER) as running:
             return {
                 (name, n): (reply.route, reply.total, reply.ids)
                 for caller, name in in_turn
