@@ -37,8 +37,7 @@ class Probe:
         window = self.size or await _window(search, side, layout, settings)
         started = time.monotonic()
         too_large = window < _SMALLEST_WINDOW
-        body = {"query": search.queries.probe, "track_total_hits": _TRACKED_HITS}
-        body |= search.envelope.sorting.for_the_pool
+        body = _ranked(search)
         if too_large:  # The scores alone still serve prediction, spelling and loosening.
             result = await side.search({**body, "size": _SMALLEST_WINDOW, "_source": False})
         else:
@@ -48,9 +47,15 @@ class Probe:
         return replace(pool_of(result, search, layout, settings), too_large=too_large)
 
 
+def _ranked(search: TextSearch) -> Json:
+    """The text's hits, with ties broken as the caller's own search breaks them."""
+    body = {"query": search.queries.probe, "track_total_hits": _TRACKED_HITS}
+    return body | search.envelope.sorting.for_the_pool
+
+
 def top_hits_body(search: TextSearch, layout: Layout) -> Json | None:
     """What asks for the top ten with their text, unless the documents are too large for that."""
-    body = {"query": search.queries.probe, "track_total_hits": _TRACKED_HITS, "size": TOP}
+    body = _ranked(search) | {"size": TOP}
     small = layout.text_bytes * TOP <= _POOL_BYTES
     return {**body, "_source": _text_fields(search, layout) or False} if small else None
 
