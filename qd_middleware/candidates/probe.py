@@ -1,6 +1,5 @@
 """The default candidate source: one side search for the top hits and their text."""
 
-import time
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -35,14 +34,12 @@ class Probe:
     ) -> Pool:
         side.budget.admit()
         window = self.size or await _window(search, side, layout, settings)
-        started = time.monotonic()
         too_large = window < _SMALLEST_WINDOW
         body = _ranked(search)
         if too_large:  # The scores alone still serve prediction, spelling and loosening.
             result = await side.search({**body, "size": _SMALLEST_WINDOW, "_source": False})
         else:
             result = await _with_text(search, side, layout, {**body, "size": window})
-        side.cluster.latency.note_probe(search.index, time.monotonic() - started)
         await side.cluster.settle_scores(search)
         return replace(pool_of(result, search, layout, settings), too_large=too_large)
 

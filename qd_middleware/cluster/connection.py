@@ -5,7 +5,6 @@ import time
 
 from qd_middleware.cluster.admission import Admission
 from qd_middleware.cluster.bm25 import Bm25Factor
-from qd_middleware.cluster.latency import LatencyTracker
 from qd_middleware.cluster.restrictions import Restrictions
 from qd_middleware.dsl.replies import BUSY
 from qd_middleware.dsl.search import TextSearch
@@ -23,7 +22,6 @@ class Cluster:
         self._pause_seconds = _PAUSE_SECONDS if pauses else 0.0
         self._paused_until = 0.0
         self.admission = Admission()
-        self.latency = LatencyTracker()
         self._bm25 = Bm25Factor(transport)
         self.restrictions: TTLCache[bytes, Restrictions] = TTLCache(
             _SCOPES_KEPT, _RESTRICTION_SECONDS
@@ -53,14 +51,11 @@ class Cluster:
 
     async def send(self, request: Request, search: TextSearch | None = None) -> Reply:
         """Give `search` if the request is a caller's own, or a rewrite of it."""
-        started = time.monotonic()
         reply = await self._transport.send(request)
         if reply.status in BUSY:
             self.pause()
         elif reply.status == 200:
             self._bm25.note(reply.headers)
-            if search and search.envelope.has_facets_or_highlights:
-                self.latency.note_search(search.index, time.monotonic() - started)
             if search:
                 await self.settle_scores(search)
         return reply

@@ -98,10 +98,6 @@ class Envelope:
         """User Behavior Insights records each such search, so it cannot serve as a first pass."""
         return "ext" in self.body
 
-    @property
-    def has_facets_or_highlights(self) -> bool:
-        return not self.body.keys().isdisjoint(("aggs", "aggregations", "highlight"))
-
     @cached_property
     def wants_senses(self) -> bool:
         return bool(switch(self.request.headers, "x-qd-senses"))

@@ -135,6 +135,11 @@ def pinned(query: Json, pins: Sequence[Pin], weight: float, floor: float) -> Jso
     return {"bool": {"must": [zeroed], "should": scores}}
 
 
+def among(query: Json, pins: Sequence[Pin]) -> Json:
+    """Those of the pinned documents that the query matches, each with its pin's score."""
+    return {"bool": {"filter": [query], "should": _scored(pins), "minimum_should_match": 1}}
+
+
 def _scored(pins: Sequence[Pin]) -> list[Json]:
     """A clause for each document, which matches it alone."""
     return [

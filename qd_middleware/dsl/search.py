@@ -1,14 +1,15 @@
 """A search whose text was found, under a plan."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from propcache.api import cached_property
 
 from qd_middleware.dsl.envelope import Envelope, digest
-from qd_middleware.dsl.plan import PLACED, UNCHANGED, Plan
+from qd_middleware.dsl.plan import PLACED, UNCHANGED, Pin, Plan
 from qd_middleware.dsl.query_text import QueryText
-from qd_middleware.dsl.rewriting import Rewriter
+from qd_middleware.dsl.rewriting import Rewriter, among
 from qd_middleware.dsl.side_queries import SideQueries
 from qd_middleware.dsl.text_clauses import Part, TextClause, can_be_pinned, divide, nominal_weight
 from qd_middleware.dsl.tree import Node, leaves
@@ -20,6 +21,7 @@ TOP = 10
 """The number of top scores that the early exit reads."""
 _SPARE_PINS = 3
 """In case a pinned document has been deleted, or is one that the search does not match."""
+_BESIDE_THE_HITS = ("aggs", "aggregations", "suggest")
 
 
 @dataclass
@@ -117,6 +119,20 @@ class TextSearch:
             return None
         query = self._rewriter.ranked(self._clauses, floor=pins[end].score)
         return self._carrying(query), {pin.id for pin in pins[:end]}
+
+    @property
+    def keeps_all_but_the_order(self) -> bool:
+        """True if the reply to the original differs from the plan's only in its hits' scores."""
+        envelope = self.envelope
+        shows_scoring = envelope.aggregates_scores() or envelope.option("explain") is not None
+        reformatted = "pretty" in envelope.parameters
+        return self.reply_holds_top and not (self.plan.widens or shows_scoring or reformatted)
+
+    def only(self, pins: Sequence[Pin], size: int) -> Request:
+        """A request for the best of those documents that the search matches, and for no facets."""
+        body = {k: v for k, v in self.envelope.body.items() if k not in _BESIDE_THE_HITS}
+        query = among(self._rewriter.widened(self.tree), pins)
+        return self.envelope.carrying(body | {"query": query, "size": size})
 
     @cached_property
     def _rewritten(self) -> Request:

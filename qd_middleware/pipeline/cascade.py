@@ -161,16 +161,11 @@ class Cascade:
         return recalled or await cache.keep_reordering(key, await self.router.reorder(case))
 
     def _original_goes_first(self, case: Case) -> bool:
-        """Whether the caller's own request is the first pass. A rescue must then run it again."""
-        search, envelope = case.search, case.search.envelope
+        """Whether the caller's own request is the first pass."""
+        search = case.search
         if case.mode not in ("auto", "observe"):
             return False
-        if search.unranked:
-            return envelope.reply_holds_total
-        slow = envelope.has_facets_or_highlights and self.cluster.latency.facets_are_slow(
-            search.index
-        )
-        return search.reply_holds_top and not slow
+        return search.envelope.reply_holds_total if search.unranked else search.reply_holds_top
 
     async def _prepare(self, case: Case, cache: DecisionCache) -> FirstPage | None:
         """Do what needs no reply, while the cluster runs the caller's request."""

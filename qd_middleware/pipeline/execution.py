@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from qd_middleware.cluster.connection import Cluster
 from qd_middleware.dsl import msearch
+from qd_middleware.dsl.page import Page
 from qd_middleware.dsl.plan import UNCHANGED
 from qd_middleware.dsl.replies import (
     BUSY,
@@ -72,7 +73,16 @@ async def _execute_rewritten(
 ) -> tuple[Reply, Verdict]:
     later_page, reply = search.envelope.later_page, None
     try:
-        if search.abridged:
+        if page := verdict.original and Page.of(search, verdict.original):
+            if (request := page.request) is None:
+                verdict = verdict.costing(-1)
+            else:
+                reply = await cluster.send(request)
+            if reply is None or is_complete(reply):
+                if whole := page.reply(reply):
+                    return whole, verdict
+                reply, verdict = None, verdict.costing(1)
+        elif search.abridged:
             request, expected = search.abridged
             reply = await cluster.send(request, search)
             result = parsed(reply, CallersResult)

@@ -93,11 +93,11 @@ class DecisionCache:
         return _decoded(own or await self._store.decision(self._page_key), FirstPage)
 
     async def keep(self, decision: Decision) -> None:
-        """Call it once the cluster has answered. A decision that cost no search is not kept."""
+        """Call it once the cluster has answered. A pass that cost no search is not kept."""
         if decision.remembered or decision.reason is Reason.FIRST_PAGE_FELL_BACK:
             return
         keep, seconds = self._store.keep_decision, self._seconds
-        if not decision.failed and decision.searches > 1:
+        if not decision.failed and (decision.route or decision.searches > 1):
             await keep(self._key, _encode(_Entry(time.time(), decision)), seconds, replace=True)
             if decision.route:  # A search that passed has the same pages as one that fell back.
                 await keep(self._page_key, _encode(FirstPage.RESCUED), seconds, replace=True)
