@@ -27,18 +27,18 @@ Members = dict[str, Raw]
 """A JSON object whose values stay as the cluster wrote them."""
 
 
-class _Hit(NamedTuple):
+class _Hit(msgspec.Struct, frozen=True):
     index: str
     id: str
     score: float
     members: Members
 
-    def scoring(self, pin: Pin) -> Self:
+    def scoring(self, pin: Pin) -> "_Hit":
         written = Raw(str(np.float32(pin.score)))  # Scores are 32-bit floats in the cluster.
         members = self.members | {"_score": written}
         if "sort" in members:  # The score comes first, and `search_after` goes on from it.
             members["sort"] = Raw(encode([written, *_items(members["sort"])[1:]]))
-        return self._replace(score=float(bytes(written)), members=members)
+        return _Hit(self.index, self.id, float(bytes(written)), members)
 
 
 class _Listing(NamedTuple):
@@ -104,7 +104,7 @@ class Page:
     @property
     def _scores_at_best(self) -> list[float]:
         """The page's scores if the caller's query matches every newcomer."""
-        scores = [each.score for each in (*self._kept, *self._newcomers)]
+        scores = [hit.score for hit in self._kept] + [pin.score for pin in self._newcomers]
         return sorted(scores, reverse=True)[: len(self._kept)]
 
     def _is_certain(self, scores: Sequence[float]) -> bool:
