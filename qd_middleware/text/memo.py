@@ -1,11 +1,10 @@
 """Remembering what was worked out about single words, within one budget of bytes."""
 
-import sys
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 from weakref import ref
 
-import msgspec
+from qd_middleware.util.sizes import size_in_bytes
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -13,7 +12,6 @@ V = TypeVar("V")
 MOST_BYTES = 32 * 2**20
 """For all the memos of a process together."""
 _ENTRY_BYTES = 64  # What a dictionary itself spends on an entry.
-_FLAT, _NESTED = {str, int, float, bool}, (tuple, frozenset)
 
 
 class Memo(dict[K, V]):
@@ -31,7 +29,7 @@ class Memo(dict[K, V]):
 
     def __missing__(self, key: K) -> V:
         value = self._function(key)
-        weight = _ENTRY_BYTES + _weight(key) + _weight(value)
+        weight = _ENTRY_BYTES + size_in_bytes(key) + size_in_bytes(value)
         if Memo._bytes + weight > MOST_BYTES:
             Memo._bytes = 0
             for each in Memo._every.copy().values():
@@ -44,12 +42,3 @@ class Memo(dict[K, V]):
 
 def remembered(function: Callable[[K], V]) -> Callable[[K], V]:
     return Memo(function).__getitem__
-
-
-def _weight(value: object) -> int:
-    if type(value) in _FLAT:
-        return value.__sizeof__()
-    if isinstance(value, msgspec.Struct):
-        value = msgspec.structs.astuple(value)
-    inside = sum(map(_weight, value)) if isinstance(value, _NESTED) else 0
-    return sys.getsizeof(value) + inside

@@ -1,14 +1,13 @@
 """Caches in one process's memory, with limits in count and in bytes."""
 
 import math
-import sys
 import time
 from collections import OrderedDict
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast
 
-import msgspec
+from qd_middleware.util.sizes import size_in_bytes
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -21,8 +20,8 @@ _LONGEST_MEMOIZED = 256
 class TTLCache(Generic[K, V]):
     """Keeps the most recently used entries, up to `size` and `megabytes`, for at most `seconds`.
 
-    Strings, bytes, arrays, and tuples and structs of them are weighed. Other objects count
-    only toward `size`.
+    Strings, bytes, arrays, and tuples, frozen sets and structs of them are weighed. Other objects
+    count only toward `size`.
     """
 
     def __init__(self, size: int, seconds: float = math.inf, megabytes: float = 8) -> None:
@@ -40,7 +39,7 @@ class TTLCache(Generic[K, V]):
         return entry[1]
 
     def put(self, key: K, value: V) -> None:
-        entries, weight = self._entries, _ENTRY_BYTES + _weight(key) + _weight(value)
+        entries, weight = self._entries, _ENTRY_BYTES + size_in_bytes(key) + size_in_bytes(value)
         if replaced := entries.pop(key, None):
             self._bytes -= replaced[2]
         if weight > self._most_bytes:
@@ -53,13 +52,6 @@ class TTLCache(Generic[K, V]):
     def clear(self) -> None:
         self._entries.clear()
         self._bytes = 0
-
-
-def _weight(value: object) -> int:
-    if isinstance(value, msgspec.Struct):
-        value = msgspec.structs.astuple(value)
-    inside = sum(map(_weight, value)) if type(value) is tuple else 0
-    return sys.getsizeof(value) + inside
 
 
 def memoized_by_text(
