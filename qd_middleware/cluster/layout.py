@@ -44,6 +44,8 @@ class Layout(msgspec.Struct, frozen=True):
     """The median size of those fields."""
     other_bytes: int = 0
     """The median size of the rest of `_source`."""
+    filters_source: bool = True
+    """False if asking for only the fields loses text, as where a search pipeline renames one."""
 
 
 class Layouts:
@@ -55,6 +57,8 @@ class Layouts:
 
     async def of(self, side: SideRequests, settings: IndexSettings, saved: Layout | None) -> Layout:
         if saved and saved.format > 1 and settings.fields in ((), saved.fields):
+            if not saved.filters_source:
+                side.stop_filtering_source()
             return saved
         key = side.envelope.scope, saved
         if (layout := self._sampled.get(key)) is None:
@@ -91,7 +95,19 @@ async def survey(
 
     layout = await _survey(search, settings, ())
     lexical = [name for name in layout.search_fields if not await _searches_vectors(search, name)]
-    return replace(layout, search_fields=tuple(lexical), lexical=True)
+    filters = not layout.fields or await _filtering_keeps_text(search, layout.fields)
+    return replace(layout, search_fields=tuple(lexical), lexical=True, filters_source=filters)
+
+
+async def _filtering_keeps_text(search: Search, fields: Sequence[str]) -> bool:
+    whole = (await search({"size": _SAMPLE, "_source": ["*"]})).hits.hits
+    texts = {(hit.index, hit.id): document_text(hit.source, fields) for hit in whole}
+    same = {"ids": {"values": [hit.id for hit in whole]}}
+    filtered = (await search({"query": same, "size": _SAMPLE, "_source": list(fields)})).hits.hits
+    return all(
+        texts.get((hit.index, hit.id)) in (None, document_text(hit.source, fields))
+        for hit in filtered
+    )
 
 
 async def _searches_vectors(search: Search, *fields: str) -> bool:

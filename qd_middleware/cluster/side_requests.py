@@ -1,6 +1,7 @@
 """Side requests: plain searches with one caller's headers, indices and routing."""
 
 import msgspec
+from msgspec.structs import replace
 
 from qd_middleware.cluster.admission import Budget
 from qd_middleware.cluster.connection import Cluster
@@ -28,6 +29,12 @@ class SideRequests(msgspec.Struct, frozen=True):
             if not (error.reason in _WORTH_A_RETRY and self.budget.take_retry()):
                 raise
         return await self._search(body)
+
+    def stop_filtering_source(self) -> None:
+        """Fetch whole documents from now on, though the cluster has refused nothing."""
+        restrictions, scope = self.cluster.restrictions, self.envelope.scope
+        known = restrictions.get(scope) or Restrictions()
+        restrictions.put(scope, replace(known, filters_source=False))
 
     async def _send(self, body: Json) -> Reply:
         if self.budget.is_patient:

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 from elasticsearch import ApiError, Elasticsearch, TransportError, helpers
@@ -21,6 +22,8 @@ _OVERLAP = 100
 """Concurrent writes can become searchable out of order, so this many are read again."""
 _SAMPLE = 20
 _BATCH = 500
+_WHOLE = ["*"]
+"""Any filter on `_source` makes the engine write it as valid JSON."""
 
 
 class Scanned(NamedTuple):
@@ -31,7 +34,11 @@ class Scanned(NamedTuple):
 
 
 class Scanner:
-    """It needs no privilege but searching and scrolling."""
+    """It needs no privilege but searching and scrolling.
+
+    Documents are read as a search shows them, since a hit is looked up by that text. So they are
+    asked for by the name that callers use, which decides the default search pipeline.
+    """
 
     def __init__(self, cluster: Elasticsearch, index: str, fields: Sequence[str]) -> None:
         self._cluster = cluster
@@ -42,7 +49,7 @@ class Scanner:
 
     def everything(self, number: int = 1, of: int = 1) -> Generator[Scanned, None, None]:
         """All documents, or one of some slices of them."""
-        return self._scan(self._index, {"slice": {"id": number - 1, "max": of}} if of > 1 else {})
+        return self._scan({"slice": {"id": number - 1, "max": of}} if of > 1 else {})
 
     def checkpoint(self) -> Checkpoint:
         """Take it before reading, so that what is written meanwhile is read again."""
@@ -59,8 +66,8 @@ class Scanner:
 
     def changes(self, since: Checkpoint, until: Checkpoint) -> Generator[Scanned, None, None]:
         for name, shard, last in _moved(since, until):
-            query = {"range": {"_seq_no": {"gt": last - _OVERLAP}}}
-            yield from self._scan(name, {"query": query}, preference=f"_shards:{shard}")
+            query = _written(name, gt=last - _OVERLAP)
+            yield from self._scan({"query": query}, preference=f"_shards:{shard}")
 
     def unchanged_sample(self, since: Checkpoint, until: Checkpoint) -> list[Scanned]:
         """Some documents that `since` covers, from the shards that have been written to."""
@@ -68,10 +75,10 @@ class Scanner:
             self._scanned(hit)
             for name, shard, last in _moved(since, until)
             for hit in self._search(
-                name,
-                query={"range": {"_seq_no": {"lte": last}}},
-                size=_SAMPLE,
-                source=self.fields,
+                self._index,
+                query=_written(name, lte=last),
+                size=min(_SAMPLE, self._batch),
+                source=_WHOLE,
                 preference=f"_shards:{shard}",
             )["hits"]["hits"]
         ]
@@ -99,17 +106,57 @@ class Scanner:
             return Restrictions().learning(str(error.body).encode()).window or _BATCH
         return _BATCH
 
-    def _scan(self, index: str, body: Json, **options: Any) -> Generator[Scanned, None, None]:
-        body = body | {"_source": self.fields}
+    @cached_property
+    def _is_rewritten(self) -> bool:
+        """Whether a scroll for the fields gives other text than a search shows.
+
+        A search pipeline rewrites only a scroll's first page, and sees only the fields asked for.
+        """
+        size = min(_SAMPLE, self._batch)
+        try:
+            with closing(self._scroll({"_source": self.fields}, size)) as scrolled:
+                pages = [[*islice(scrolled, size)] for _ in range(2)]
+        except ApiError as error:
+            if Restrictions().learning(str(error.body).encode()).filters_source:
+                raise
+            return True
+        return any({*page} != {*self._as_shown(page)} for page in pages)
+
+    def _scan(self, body: Json, **options: Any) -> Generator[Scanned, None, None]:
+        body = body | {"_source": _WHOLE if self._is_rewritten else self.fields}
+        scrolled = self.scrolls.enter_context(closing(self._scroll(body, self._batch, **options)))
+        if not self._is_rewritten:
+            yield from scrolled
+        while page := [*islice(scrolled, self._batch)]:
+            yield from self._as_shown(page)
+
+    def _scroll(self, body: Json, size: int, **options: Any) -> Generator[Scanned, None, None]:
         hits: Any = helpers.scan(
-            self._cluster, body, scroll="15m", size=self._batch, index=index, **options
+            self._cluster, body, scroll="15m", size=size, index=self._index, **options
         )
-        yield from map(self._scanned, self.scrolls.enter_context(closing(hits)))
+        with closing(hits):
+            yield from map(self._scanned, hits)
+
+    def _as_shown(self, page: Sequence[Scanned]) -> Iterator[Scanned]:
+        """The same documents, from a plain search."""
+        for name in dict.fromkeys(each.index_name for each in page):
+            ids = [each.id for each in page if each.index_name == name]
+            query = _within(name, {"ids": {"values": ids}})
+            found = self._search(self._index, query=query, size=len(ids), source=_WHOLE)
+            yield from map(self._scanned, found["hits"]["hits"])
 
     def _scanned(self, hit: Json) -> Scanned:
         source = hit.get("_source", {})
         heading = document_text(source, self.fields[:1]) if len(self.fields) > 1 else ""
         return Scanned(hit["_index"], hit["_id"], heading, document_text(source, self.fields))
+
+
+def _within(name: str, query: Json) -> Json:
+    return {"bool": {"filter": [{"term": {"_index": name}}, query]}}
+
+
+def _written(name: str, **bounds: int) -> Json:
+    return _within(name, {"range": {"_seq_no": bounds}})
 
 
 def _moved(since: Checkpoint, until: Checkpoint) -> Iterator[tuple[str, int, int]]:

@@ -152,7 +152,10 @@ async def _survey(settings: Settings, index: str) -> tuple[int, tuple[str, ...]]
             return 0, ()
         fields = await pipeline.fields(index)
     if not fields:
-        raise QdError(f'Found no text in the _source of "{index}". Set `fields` for it in qd.toml.')
+        raise QdError(
+            f'Found no text in the _source of "{index}". Set `fields` for it in qd.toml. '
+            "If its _source is disabled, it cannot be warmed, and `qd serve` does without."
+        )
     return total, fields
 
 

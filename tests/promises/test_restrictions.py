@@ -119,9 +119,16 @@ def test_a_log_is_replayed_through_a_renaming_pipeline(qd, upstream, renaming, t
     assert (report["zero_hits"]["before"], report["zero_hits"]["after"]) == (1, 0)
 
 
-def test_a_narrow_window_is_warmed(warm, narrow, tmp_path):
-    warm(narrow, tmp_path)
-    assert any(tmp_path.rglob("snapshot"))
+@pytest.mark.parametrize("window", [15, 50, 5000])
+def test_every_document_is_warmed_whatever_the_window(qd, upstream, make_index, window):
+    index = make_index(products(), MAPPINGS, {"max_result_window": window, "number_of_shards": 2})
+    warmed = qd("warm", "--index", index, "--upstream", upstream, "--json", check=True)
+    assert json.loads(warmed.stdout)["documents"] == len(products())
+
+
+def test_without_a_source_warming_says_so(qd, upstream, sourceless):
+    warmed = qd("warm", "--index", sourceless, "--upstream", upstream)
+    assert (warmed.returncode != 0, "_source is disabled" in warmed.stderr) == (True, True)
 
 
 @pytest.mark.skipif("QD_TEST_UPSTREAM" in os.environ, reason="It changes the cluster's settings.")
