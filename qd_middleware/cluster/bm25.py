@@ -9,6 +9,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from contextvars import Context
 
 import msgspec
 
@@ -19,7 +20,7 @@ from qd_middleware.util.errors import QdError
 
 _PLAIN_VERSION = re.compile(r"OpenSearch/(?![12]\.)")
 _LEGACY = 2.2
-_WAIT_SECONDS, _UNANSWERED_SECONDS, _ANSWERED_SECONDS = 1, 10, 600
+_WAIT_SECONDS, _FIRST_RETRY_SECONDS = 1, 10
 
 
 class _Explanation(msgspec.Struct):
@@ -48,41 +49,42 @@ class _Explained(msgspec.Struct):
 
 
 class Bm25Factor:
-    """The engine's headers tell it. Where a gateway drops them, an explained score does."""
+    """The engine's headers tell it. Where a gateway drops them, one explained score does."""
 
     def __init__(self, transport: Transport) -> None:
         self.value = _LEGACY
         self._transport = transport
-        self._is_told = False
-        self._ask_at = 0.0
-        self._asking = asyncio.Lock()
+        self._is_known = False
+        self._ask_at, self._retry_seconds = 0.0, _FIRST_RETRY_SECONDS
+        self._asking: asyncio.Task[None] | None = None
 
     def note(self, headers: Headers) -> None:
         version = header(headers, "x-opensearch-version")
         if version or header(headers, "x-elastic-product"):
-            self._is_told = True
+            self._is_known = True
             self.value = 1.0 if _PLAIN_VERSION.match(version or "") else _LEGACY
 
-    async def settle(self, search: TextSearch) -> None:
-        """Call it after a reply to the search, and before its scores are read."""
-        if self._is_told or time.monotonic() < self._ask_at:
-            return
-        async with self._asking:
-            if time.monotonic() >= self._ask_at:
-                answered = False
-                try:
-                    with suppress(QdError, TimeoutError):
-                        answered = await asyncio.wait_for(self._ask(search), _WAIT_SECONDS)
-                finally:
-                    seconds = _ANSWERED_SECONDS if answered else _UNANSWERED_SECONDS
-                    self._ask_at = time.monotonic() + seconds
+    def find_out(self, search: TextSearch) -> None:
+        """Ask in the background, unless the factor is known. Call it after a reply to `search`."""
+        if not self._is_known and time.monotonic() >= self._ask_at:
+            self._ask_at = time.monotonic() + self._retry_seconds
+            self._retry_seconds *= 2
+            # The task may outlive the caller's request, so it must not share its context.
+            self._asking = asyncio.create_task(self._ask(search), context=Context())
 
-    async def _ask(self, search: TextSearch) -> bool:
+    async def settled(self) -> None:
+        """Wait for the answer, if one is due. A waiter's deadline does not cancel the asking."""
+        if self._asking and not self._asking.done():
+            await asyncio.wait([self._asking])
+
+    async def _ask(self, search: TextSearch) -> None:
         query = search.queries.unboosted(search.plain_text)
         body = {"query": query, "size": 1, "explain": True, "track_total_hits": False}
-        result = parsed(await self._transport.send(search.envelope.side_request(body)), _Explained)
-        hits = result.hits.hits if result else []
-        if boosts := [boost for hit in hits for boost in hit.explanation.boosts()]:
-            # A word that the text repeats has its boost multiplied by a whole number.
-            self.value = 1.0 if math.isclose(min(boosts) % 1, 0) else _LEGACY
-        return bool(boosts)
+        with suppress(QdError, TimeoutError):
+            async with asyncio.timeout(_WAIT_SECONDS):
+                reply = await self._transport.send(search.envelope.side_request(body))
+            hits = result.hits.hits if (result := parsed(reply, _Explained)) else []
+            if boosts := [boost for hit in hits for boost in hit.explanation.boosts()]:
+                # A word that the text repeats has its boost multiplied by a whole number.
+                self.value = 1.0 if math.isclose(min(boosts) % 1, 0) else _LEGACY
+                self._is_known = True

@@ -20,6 +20,7 @@ _SCOPES_KEPT, _RESTRICTION_SECONDS = 1_000, 600
 class Cluster:
     def __init__(self, transport: Transport, pauses: bool) -> None:
         self._transport = transport
+        self._is_live = pauses
         self._pause_seconds = _PAUSE_SECONDS if pauses else 0.0
         self._paused_until = 0.0
         self.admission = Admission()
@@ -34,10 +35,12 @@ class Cluster:
     def bm25_factor(self) -> float:
         return self._bm25.value
 
-    async def settle_scores(self, search: TextSearch) -> None:
-        """Make `bm25_factor` right, which may take a side request, if scores will be read."""
+    async def settle_scores(self, search: TextSearch, wait: bool = True) -> None:
+        """Make `bm25_factor` right. That may take a search, so `wait` only under a deadline."""
         if not (self.paused or search.unranked):
-            await self._bm25.settle(search)
+            self._bm25.find_out(search)
+            if wait:
+                await self._bm25.settled()
 
     @property
     def paused(self) -> bool:
@@ -62,5 +65,5 @@ class Cluster:
             if search and search.envelope.has_facets_or_highlights:
                 self.latency.note_search(search.index, time.monotonic() - started)
             if search:
-                await self.settle_scores(search)
+                await self.settle_scores(search, wait=not self._is_live)
         return reply
