@@ -46,6 +46,7 @@ def explain(
 
 def _show(found: "Explanation") -> None:
     from itertools import zip_longest
+    from math import isnan
 
     from qd_middleware.reporting.table import Table, print_tables
 
@@ -59,7 +60,7 @@ def _show(found: "Explanation") -> None:
         "searched for": decision.query,
         **decision.notes,
     }
-    cells = [f"{name} {value:.3g}" for name, value in found.predictors.items()]
+    cells = [f"{name} {value:.3g}" for name, value in found.predictors.items() if not isnan(value)]
     was = {hit.id: str(rank) for rank, hit in enumerate(found.before, 1)}
     before = [(str(n), hit.id, hit.snippet[:90]) for n, hit in enumerate(found.before, 1)]
     after = [

@@ -24,6 +24,11 @@ def test_explain_shows_predictors_route_terms_and_both_rankings(run):
         assert part in shown
 
 
+def test_explain_leaves_out_the_predictors_that_have_no_value(qd, upstream, sample_index):
+    shown = qd("explain", HARD, "--index", sample_index, "--upstream", upstream, check=True).stdout
+    assert ("clarity" in shown, " nan" in shown) == (True, False)
+
+
 def test_explain_as_json(run):
     found = json.loads(run("explain", "earthqauke", "--json").stdout)
     assert (found["route"][0], found["query"], found["before"]) == ("spelling", "earthquake", [])
