@@ -66,5 +66,7 @@ def warm(
         f'{warmed.documents:,} documents of "{index}": {warmed.embedded:,} embedded, '
         f"{warmed.cached:,} already cached, {warmed.empty:,} without text. Fields: {fields}."
     )
+    if warmed.passages:
+        print(f"Also embedded {warmed.passages:,} passages of long documents.")
     if Slice.parse(part).of > 1:
         print("When every slice is done, run `qd warm` without --slice to build the snapshot.")

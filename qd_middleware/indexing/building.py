@@ -28,8 +28,10 @@ class Tally(msgspec.Struct):
     documents: int = 0
     embedded: int = 0
     cached: int = 0
-    """The documents whose text and passages already had vectors."""
+    """The documents whose text already had a vector."""
     empty: int = 0
+    passages: int = 0
+    """How many passages of long documents were embedded."""
 
 
 async def embedded(
@@ -44,10 +46,11 @@ async def embedded(
         kept = [each for each in batch if each.text]
         texts = [[each.text, *passages(each.heading, each.text)] for each in kept]
         vectors, made = await vectorizer.vectors([text for each in texts for text in each])
-        cached = sum(made.isdisjoint(each) for each in texts)
+        cached = sum(each.text not in made for each in kept)
         tally.documents += len(batch)
         tally.embedded += len(kept) - cached
         tally.cached += cached
+        tally.passages += len(made - {each.text for each in kept})
         tally.empty += len(batch) - len(kept)
         advance(len(batch))
         if kept:

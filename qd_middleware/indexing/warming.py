@@ -151,6 +151,10 @@ async def _survey(settings: Settings, index: str) -> tuple[int, tuple[str, ...]]
         if not (total := await document_count(pipeline.transport, index)):
             return 0, ()
         fields = await pipeline.fields(index)
+        if not pipeline.profiles.of(index).model.snapshot:
+            _log.warning(
+                'The model of "%s" uses no snapshot. Run `qd train` again afterwards.', index
+            )
     if not fields:
         raise QdError(
             f'Found no text in the _source of "{index}". Set `fields` for it in qd.toml. '

@@ -30,8 +30,28 @@ def settings(upstream, tmp_path):
 
 def test_the_command_reports_what_it_did(qd, upstream, index):
     result = qd("warm", "--index", index, "--upstream", upstream, "--json", check=True)
-    counts = {"documents": 41, "embedded": 40, "cached": 0, "empty": 1, "calibrated": True}
-    assert json.loads(result.stdout) == {"index": index, "fields": ["title", "text"], **counts}
+    counts = {"documents": 41, "embedded": 40, "cached": 0, "empty": 1, "passages": 0}
+    facts = {"index": index, "fields": ["title", "text"], "calibrated": True}
+    assert (json.loads(result.stdout), "qd train" in result.stderr) == (facts | counts, False)
+
+
+def test_the_command_says_when_the_model_will_not_use_a_snapshot(qd, upstream, settings, index):
+    profiles = Profiles(settings)
+    profiles.save(index, replace(profiles.of(index).model, snapshot=None))
+    result = qd("warm", "--index", index, "--upstream", upstream, "--state", settings.state)
+    assert (result.returncode, "Run `qd train` again" in result.stderr) == (0, True)
+
+
+async def test_a_text_that_lacks_only_its_passages_counts_as_cached(
+    settings, make_index, monkeypatch
+):
+    index = make_index({"1": {"text": " ".join(f"step {n}" for n in range(100))}})
+    with monkeypatch.context() as patch:
+        patch.setattr(building, "passages", lambda heading, text: [])
+        await warm_index(settings, index, Slice(1, 2))
+        await warm_index(settings, index, Slice(2, 2))
+    again = await warm_index(settings, index)
+    assert (again.embedded, again.cached, again.passages) == (0, 1, 2)
 
 
 async def test_a_second_run_embeds_only_what_changed(settings, make_index, cluster):
