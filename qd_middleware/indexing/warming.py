@@ -151,8 +151,15 @@ async def _survey(settings: Settings, index: str) -> tuple[int, tuple[str, ...]]
         if not (total := await document_count(pipeline.transport, index)):
             return 0, ()
         fields = await pipeline.fields(index)
+        if not pipeline.profiles.of(index).model.snapshot:
+            _log.warning(
+                'The model of "%s" uses no snapshot. Run `qd train` again afterwards.', index
+            )
     if not fields:
-        raise QdError(f'Found no text in the _source of "{index}". Set `fields` for it in qd.toml.')
+        raise QdError(
+            f'Found no text in the _source of "{index}". Set `fields` for it in qd.toml. '
+            "If its _source is disabled, it cannot be warmed, and `qd serve` does without."
+        )
     return total, fields
 
 
