@@ -64,16 +64,13 @@ class Bm25Factor:
             self._is_known = True
             self.value = 1.0 if _PLAIN_VERSION.match(version or "") else _LEGACY
 
-    def find_out(self, search: TextSearch) -> None:
-        """Ask in the background, unless the factor is known. Call it after a reply to `search`."""
+    async def settle(self, search: TextSearch) -> None:
+        """Ask, unless the factor is known. The caller's deadline does not cancel the question."""
         if not self._is_known and time.monotonic() >= self._ask_at:
             self._ask_at = time.monotonic() + self._retry_seconds
             self._retry_seconds *= 2
             # The task may outlive the caller's request, so it must not share its context.
             self._asking = asyncio.create_task(self._ask(search), context=Context())
-
-    async def settled(self) -> None:
-        """Wait for the answer, if one is due. A waiter's deadline does not cancel the asking."""
         if self._asking and not self._asking.done():
             await asyncio.wait([self._asking])
 

@@ -19,7 +19,6 @@ _SCOPES_KEPT, _RESTRICTION_SECONDS = 1_000, 600
 class Cluster:
     def __init__(self, transport: Transport, pauses: bool) -> None:
         self._transport = transport
-        self._is_live = pauses
         self._pause_seconds = _PAUSE_SECONDS if pauses else 0.0
         self._paused_until = 0.0
         self.admission = Admission()
@@ -33,12 +32,10 @@ class Cluster:
     def bm25_factor(self) -> float:
         return self._bm25.value
 
-    async def settle_scores(self, search: TextSearch, wait: bool = True) -> None:
-        """Make `bm25_factor` right. That may take a search, so `wait` only under a deadline."""
+    async def settle_scores(self, search: TextSearch) -> None:
+        """Make `bm25_factor` right, after a reply to the search. That may take a side request."""
         if not (self.paused or search.unranked):
-            self._bm25.find_out(search)
-            if wait:
-                await self._bm25.settled()
+            await self._bm25.settle(search)
 
     @property
     def paused(self) -> bool:
@@ -52,13 +49,10 @@ class Cluster:
         """Stop side requests for a moment, because the cluster has said that it is busy."""
         self._paused_until = time.monotonic() + self._pause_seconds
 
-    async def send(self, request: Request, search: TextSearch | None = None) -> Reply:
-        """Give `search` if the request is a caller's own, or a rewrite of it."""
+    async def send(self, request: Request) -> Reply:
         reply = await self._transport.send(request)
         if reply.status in BUSY:
             self.pause()
         elif reply.status == 200:
             self._bm25.note(reply.headers)
-            if search:
-                await self.settle_scores(search, wait=not self._is_live)
         return reply

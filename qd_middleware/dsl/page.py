@@ -5,6 +5,7 @@ already. So the cluster is asked only for the newcomers: the pinned documents th
 The result is the page that the cluster would return for the whole rewritten search.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -88,7 +89,8 @@ class Page:
         top, section, _ = self._listing
         hits = self._kept
         if newcomers:
-            if (found := _listed(newcomers)) is None:
+            found = _listed(newcomers)
+            if not (found and all(map(self._has_its_pinned_score, found.hits))):
                 return None
             hits = [*hits, *found.hits]
             if "took" in top and "took" in found.top:
@@ -100,6 +102,13 @@ class Page:
         if section.get("max_score", _NULL) != _NULL:
             changes["max_score"] = hits[0].members["_score"]
         return carrying(self._original, encode(top | {"hits": section | changes}))
+
+    def _has_its_pinned_score(self, hit: _Hit) -> bool:
+        """False if a search pipeline has scored the newcomer again."""
+        return any(
+            pin.id == hit.id and math.isclose(pin.score, hit.score, rel_tol=1e-6)
+            for pin in self._newcomers
+        )
 
     @property
     def _scores_at_best(self) -> list[float]:

@@ -89,7 +89,7 @@ class Cascade:
         original_ms = 0.0
         if may_send and self._original_goes_first(case):
             sent, meanwhile = time.monotonic(), asyncio.create_task(self._prepare(case, cache))
-            original = await self.cluster.send(search.request(), search)
+            original = await self.cluster.send(search.request())
             first_page, original_ms = await meanwhile, _ms_since(sent)
         else:
             first_page = await cache.first_page()
@@ -121,6 +121,8 @@ class Cascade:
         try:
             async with _start_budget(case, original_ms, first_page):
                 if original:
+                    if original.status == 200:
+                        await self.cluster.settle_scores(search)
                     case.loader.take(original)
                 if case.mode == "observe":
                     return await predict_ambiguity(await predict(case))

@@ -60,7 +60,7 @@ async def execute(cluster: Cluster, request: Request, verdict: Verdict) -> Answe
     if verdict.search is None:
         hold_only_small_replies()
     if (rewritten := verdict.rewritten) is None:
-        reply = verdict.original or await cluster.send(request, verdict.search)
+        reply = verdict.original or await cluster.send(request)
     else:
         reply, verdict = await _execute_rewritten(cluster, rewritten, verdict)
     if reply.status == 200:
@@ -84,19 +84,19 @@ async def _execute_rewritten(
                 reply, verdict = None, verdict.costing(1)
         elif search.abridged:
             request, expected = search.abridged
-            reply = await cluster.send(request, search)
+            reply = await cluster.send(request)
             result = parsed(reply, CallersResult)
             pinned = [hit.id in expected for hit in result.hits.hits] if result else []
             if result and result.complete and pinned == [True] * search.envelope.size:
                 return reply, verdict
             if is_complete(reply):
                 reply, verdict = None, verdict.costing(1)
-        reply = reply or await cluster.send(search.request(), search)
+        reply = reply or await cluster.send(search.request())
         if is_complete(reply):
             return reply, verdict
         if later_page and reply.status not in BUSY:
             # The original's later page would repeat hits, so the rescue gets a second try.
-            reply, verdict = await cluster.send(search.request(), search), verdict.costing(1)
+            reply, verdict = await cluster.send(search.request()), verdict.costing(1)
             if is_complete(reply):
                 return reply, verdict
     except ClusterUnreachable:

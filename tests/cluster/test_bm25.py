@@ -34,7 +34,8 @@ async def factor_after(transport, index, text):
     request = search_request(index, {"query": {"multi_match": {"query": text, "fields": "t*^2.2"}}})
     cluster = Cluster(transport, pauses=False)
     for _ in range(3):
-        await cluster.send(request, read(request))
+        await cluster.send(request)
+        await cluster.settle_scores(read(request))
     return cluster.bm25_factor
 
 
@@ -56,15 +57,15 @@ async def test_the_old_scores_are_recognised(upstream, make_index):
         assert await factor_after(Gateway(engine), index, "fan") == 2.2
 
 
-async def test_a_slow_answer_holds_up_no_caller_and_outlives_a_deadline(upstream, make_index):
+async def test_a_slow_answer_outlives_a_callers_deadline(upstream, make_index):
     index = make_index({"1": {"title": "desk fan"}})
     request = search_request(index, {"query": {"match": {"title": "fan"}}})
     async with Upstream(UpstreamSettings((upstream,))) as engine:
         told = await factor_after(engine, index, "fan")
         cluster = Cluster(gateway := Gateway(engine), pauses=True)
         gateway.explains.clear()
-        await cluster.send(request, read(request))
-        with pytest.raises(TimeoutError):  # The question is still open after the caller's reply.
+        await cluster.send(request)
+        with pytest.raises(TimeoutError):
             await asyncio.wait_for(cluster.settle_scores(read(request)), 0.01)
         gateway.explains.set()
         await cluster.settle_scores(read(request))
@@ -83,5 +84,6 @@ async def test_only_an_unanswered_question_is_repeated_and_ever_less_often(
         cluster = Cluster(gateway := Gateway(engine), pauses=False)
         for now in times:
             clock.monotonic = lambda now=now: now
-            await cluster.send(request, read(request))
+            await cluster.send(request)
+            await cluster.settle_scores(read(request))
     assert gateway.sent - len(times) == questions

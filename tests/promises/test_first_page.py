@@ -120,3 +120,20 @@ def test_a_compressed_reply_stays_compressed(rig):
     reply = user.send(HARD, headers=[("Accept-Encoding", "gzip")])
     assert for_newcomers(node)
     assert json.loads(gzip.decompress(reply.body))["hits"] == expected.json["hits"]
+
+
+def test_newcomers_that_come_with_other_scores_leave_the_page_to_the_cluster(rig):
+    node, caller = rig
+    expected, user = caller("snapshot").send(HARD), caller("snapshot")
+
+    def rescore(result):
+        for hit in result["hits"]["hits"]:
+            hit["_score"] = 1000.0
+
+    def behave(exchange):
+        edited = exchange.read() in for_newcomers(node)
+        exchange.forward_edited(rescore) if edited else exchange.forward()
+
+    node.behave = behave
+    assert user.send(HARD).json["hits"] == expected.json["hits"]
+    assert for_newcomers(node)
