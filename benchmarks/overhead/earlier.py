@@ -43,12 +43,13 @@ async def beside(rig: Rig) -> AsyncIterator[Line]:
         difficulty = header(each.reply.headers, "x-qd-difficulty") or 1
         return not each.rescued and float(difficulty) < _EASY
 
-    for path, chosen, limit in (
+    # Each row compares the same queries: those that both proxies treat that way.
+    for path, is_such, limit in (
         ("Rescued", lambda each: each.rescued, 0.35),
-        ("Easiest tenth", is_easy, 1),
+        ("Easy", is_easy, 1),
     ):
-        ours, theirs = (added(caller, [*map(chosen, timed[caller])]) for caller in (now, then))
+        chosen = [is_such(a) and is_such(b) for a, b in zip(timed[now], timed[then], strict=True)]
+        ours, theirs = added(now, chosen), added(then, chosen)
         figures = f"+{ours:.2f} ms", f"{rig.beside} +{theirs:.2f} ms", f"{ours / theirs:.2f}"
-        yield Line(
-            f"{path}, beside an earlier commit", *figures, f"{limit}", ours / theirs <= limit
-        )
+        path = f"{path} in this and an earlier commit, {sum(chosen)} queries"
+        yield Line(path, *figures, f"{limit}", ours / theirs <= limit)

@@ -168,7 +168,7 @@ async def mix(rig: Rig) -> AsyncIterator[Line]:
 
         before, (searches, cpu), after = await cost(engine), await cost(proxy), await cost(engine)
     figures = f"{searches:.2f}", f"direct {after[0]:.2f}", f"{searches:.2f}"
-    yield Line("Default mix, cluster searches", *figures, "3.5 or fewer", searches <= 3.5)
+    yield Line("Default mix, cluster searches", *figures, "2.0 or fewer", searches <= 2.0)
     direct = (before[1] + after[1]) / 2
     figures = f"{cpu:.1f} ms", f"direct {direct:.1f} ms", f"{cpu / direct:.2f} times"
-    yield Line("Default mix, cluster CPU", *figures, "2.5 times", cpu / direct <= 2.5)
+    yield Line("Default mix, cluster CPU", *figures, "1.9 times", cpu / direct <= 1.9)
