@@ -57,6 +57,7 @@ _DIFFICULTY = (
     "agreement",
     "coherence",
 )
+_SNAPSHOT_SCREEN = ("scaled_score", "scaled_spread", "scaled_per_word", "first_words")
 _SNAPSHOT_DIFFICULTY = (
     "scaled_per_word",
     "top_variation",
@@ -73,6 +74,7 @@ _SNAPSHOT_SIGNALS = (
     "passage",
     "passage_by_length",
     "coverage",
+    "soft_coverage",
     "every_word",
     "asked_for",
     "phrases",
@@ -105,7 +107,7 @@ START = Model(
         format=2,
         about="Unfitted.",
         heads={
-            "screen": dict.fromkeys(("scaled_score", "scaled_spread", "first_words"), -0.1),
+            "screen": dict.fromkeys(_SNAPSHOT_SCREEN, -0.1),
             "difficulty": dict.fromkeys(_SNAPSHOT_DIFFICULTY, -0.1),
             "gain": dict.fromkeys(PROSPECTS, 0),
         },

@@ -5,6 +5,7 @@ by the hits, and by index-wide statistics of the words that the hits hold. The c
 only the candidates that the caller's own query matches.
 """
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -13,10 +14,10 @@ from numpy.typing import NDArray
 from propcache.api import cached_property
 
 from qd_middleware.candidates.source import Document, Pool
-from qd_middleware.candidates.word_matches import WordMatches
+from qd_middleware.candidates.word_matches import WordMatches, occurrences
 from qd_middleware.dsl.search import TOP
 from qd_middleware.embedding.embedder import Query
-from qd_middleware.embedding.encoders import Vector
+from qd_middleware.embedding.encoders import Vector, unit
 from qd_middleware.snapshot.corpus import Codes, Corpus
 from qd_middleware.snapshot.snapshot import Address, Entries, Snapshot
 
@@ -27,6 +28,10 @@ _LEAST_KNOWN = 0.5
 """The share of the top hits that the snapshot must hold, with the text that the caller got."""
 _MOST_OVERLOOKED, _BEST_HITS = 3, 3
 """The estimates are rough, so a few neighbours may seem to outscore the best hits by chance."""
+_LEAST_IMPORTANCE, _USUAL_IMPORTANCE = 0.02, 0.1
+"""Added to each word's cosine with the query; and the importance of a word that has no vector."""
+_SCORE_TRUST, _COSINE_TRUST, _COVERAGE_TRUST = 3.0, 8.0, 3.0
+"""A hit's log odds of being a good example, for each unit of these."""
 
 
 @dataclass
@@ -62,13 +67,19 @@ class Shortlist:
 
     @property
     def is_narrow(self) -> bool:
-        """Whether several neighbours should be among the best hits, but are hidden or excluded."""
-        overlooked = self._estimates > self.hits.scores[:_BEST_HITS].min()
+        """Whether several neighbours should be among the best hits, but are hidden or excluded.
+
+        The cluster also scores words that the snapshot leaves out, such as "how". So the scale is
+        taken from the hits that owe little to those: the lower quartile.
+        """
+        scores, own = self.hits.scores, self._bm25
+        scales = np.sort(scores[self.top] / np.maximum(own[self.top], 1e-9))
+        overlooked = own[len(scores) :] * scales[len(scales) // 4] > scores[:_BEST_HITS].min()
         return bool(overlooked.sum() > _MOST_OVERLOOKED)
 
     @cached_property
     def _different_words(self) -> tuple[Codes, NDArray[np.intp]]:
-        return np.unique(self.query_words, return_counts=True)
+        return _counted(self.query_words)
 
     @property
     def words(self) -> Codes:
@@ -80,25 +91,91 @@ class Shortlist:
         return WordMatches.of(self.words, self.entries)
 
     @cached_property
+    def held(self) -> NDArray[np.bool_]:
+        """Which of `words` each document holds."""
+        return self.matches.counts > 0
+
+    @cached_property
+    def _places(self) -> NDArray[np.intp]:
+        return self.corpus.places(self.words)
+
+    @cached_property
+    def _shown_shares(self) -> Floats:
+        """For each word, the share of the top hits that hold it."""
+        return np.asarray(self.held[self.top].sum(axis=0) / len(self.top))
+
+    @cached_property
+    def _shown_places(self) -> NDArray[np.intp]:
+        """A word that no top hit holds counts as one that the index lacks, so it tells nothing."""
+        return self._places * (self._shown_shares > 0)
+
+    @cached_property
     def _idf(self) -> Floats:
-        """A word that no top hit holds counts as the rarest, so its frequency stays unknown."""
-        shown = self.matches.counts[self.top].any(axis=0)
-        places = np.where(shown, self.corpus.places(self.words), 0)
-        return self.corpus.idf[places].astype(np.float64)
+        return self.corpus.idf[self._shown_places].astype(np.float64)
+
+    @cached_property
+    def _bm25(self) -> Floats:
+        weights = self.corpus.idf[self._places].astype(np.float64) * self._different_words[1]
+        return self.matches.bm25(weights, float(self.corpus.mean_length))
 
     @cached_property
     def _estimates(self) -> Floats:
         """The neighbours' BM25 scores by the snapshot's words, on the scale of the hits' scores."""
-        words, counts = self._different_words
-        weights = self.corpus.idf[self.corpus.places(words)].astype(np.float64) * counts
-        scores = self.matches.bm25(weights, float(self.corpus.mean_length))
-        scale = self.hits.scores[self.top].sum() / (scores[self.top].sum() or 1)
-        return np.asarray(scores[len(self.hits.scores) :] * scale)
+        scale = self.hits.scores[self.top].sum() / (self._bm25[self.top].sum() or 1)
+        return np.asarray(self._bm25[len(self.hits.scores) :] * scale)
 
     @cached_property
     def coverage(self) -> Floats:
         """The share of the query's IDF that each document holds."""
-        return np.asarray((self.matches.counts > 0) @ self._idf / (self._idf.sum() or 1))
+        return np.asarray(self.held @ self._idf / (self._idf.sum() or 1))
+
+    @cached_property
+    def _word_vectors(self) -> tuple[Vector, Vector]:
+        """Each word's meaning and topics. They are zeros for a word that is rare or not shown."""
+        corpus = self.corpus
+        rows = corpus.topic_rows[self._shown_places]
+        return unit(corpus.word_vectors[rows].astype(np.float32)), unit(corpus.topics[rows])
+
+    @cached_property
+    def _soft_matches(self) -> Floats:
+        """1 for a word that a document holds. For another, how near the document is to it."""
+        meanings, topics = self._word_vectors
+        nearness = np.maximum(self.whitened @ meanings.T, 0)
+        nearness += np.maximum(self.entries.topics @ topics.T, 0)
+        return np.where(self.held, 1, np.sqrt(np.minimum(nearness, 1), dtype=np.float64))
+
+    @cached_property
+    def _word_weights(self) -> Floats:
+        """Each word's IDF, times how much of the query's meaning it carries."""
+        meanings = self._word_vectors[0]
+        cosines = meanings @ self._whitened_query
+        importance = np.where(
+            cosines, np.maximum(cosines, 0) + _LEAST_IMPORTANCE, _USUAL_IMPORTANCE
+        )
+        return np.asarray(self._idf * self._different_words[1] * importance)
+
+    @cached_property
+    def soft_coverage(self) -> Floats:
+        """The share of the query that each document holds or is near to.
+
+        Feedback favours what the top hits share, so a word that they lack counts up to three times
+        as much as one that they all hold.
+        """
+        weights = self._word_weights * (1.5 - self._shown_shares)
+        return np.asarray(self._soft_matches @ weights / (weights.sum() or 1))
+
+    @cached_property
+    def examples(self) -> Floats:
+        """Each candidate's weight as pseudo-relevance feedback. Only hits have one."""
+        scores, hits = self.hits.scores, len(self.hits.scores)
+        closeness = (self.cosines + self.passage_cosines) / 2
+        merits = _COSINE_TRUST * closeness + _COVERAGE_TRUST * self.soft_coverage
+        weights = np.zeros(len(merits))
+        weights[:hits] = np.exp(merits[:hits] + _SCORE_TRUST * scores / (scores[0] or 1))
+        weights *= self.known
+        if hits > TOP:
+            weights[np.argsort(-weights, kind="stable")[len(self.top) :]] = 0
+        return np.asarray(weights / weights.sum())
 
     @cached_property
     def cosines(self) -> Floats:
@@ -113,10 +190,19 @@ class Shortlist:
         return self.corpus.whitened(self.entries.vectors)
 
     @cached_property
+    def _whitened_query(self) -> Vector:
+        return self.corpus.whitened(self.query.vector)
+
+    @cached_property
     def top_closeness(self) -> Floats:
         """The whitened cosine between the query and each of `top`."""
-        query = self.corpus.whitened(self.query.vector)
-        return (self.whitened[self.top] @ query).astype(np.float64)
+        return (self.whitened[self.top] @ self._whitened_query).astype(np.float64)
+
+
+def _counted(words: Codes) -> tuple[Codes, NDArray[np.intp]]:
+    """The different words, sorted, and their counts. `np.unique` is slow on so few."""
+    counts = Counter(sorted(words.tolist()))
+    return np.array([*counts], np.uint32), np.array([*counts.values()], np.intp)
 
 
 def shortlist(
@@ -129,8 +215,9 @@ def shortlist(
         return None
     neighbours: dict[Address, Document] = {}
     if with_neighbours:
-        different, counts = np.unique(words, return_counts=True)
-        shown = np.isin(different, snapshot.words(held))
+        different, counts = _counted(words)
+        shown = np.zeros(len(different), bool)
+        shown[occurrences(different, snapshot.words(held))[1]] = True
         topics = snapshot.corpus.topics_of(different[shown], counts[shown])
         taken = {document.id for document in hits.documents}
         for address in snapshot.nearest(query.vector, topics, _NEIGHBOURS):

@@ -10,6 +10,20 @@ from qd_middleware.snapshot.corpus import Codes
 from qd_middleware.snapshot.snapshot import Entries
 from qd_middleware.text.terms import bm25_tf
 
+_SIEVE = 4096
+"""Codes are hashes, so their last bits rule out nearly every word that is not the query's."""
+
+
+def occurrences(words: Codes, text: Codes) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Where some sorted words stand in a text, and which of them each is. `np.isin` is slower."""
+    sieve = np.zeros(_SIEVE, bool)
+    sieve[words & (_SIEVE - 1)] = True
+    found = sieve.take(text & (_SIEVE - 1)).nonzero()[0]
+    codes = text[found]
+    which = words.searchsorted(codes)
+    same = words.take(which, mode="clip") == codes
+    return found[same], which[same]
+
 
 @dataclass(frozen=True)
 class WordMatches:
@@ -27,8 +41,8 @@ class WordMatches:
     @classmethod
     def of(cls, words: Codes, entries: Entries) -> Self:
         """`words` is sorted, and has no word twice."""
-        found = np.flatnonzero(np.isin(entries.words, words))
-        which, ends = words.searchsorted(entries.words[found]), entries.lengths.cumsum()
+        found, which = occurrences(words, entries.words)
+        ends = entries.lengths.cumsum()
         rows, shape = ends.searchsorted(found, "right"), (len(ends), len(words))
         counts = np.bincount(rows * len(words) + which, minlength=shape[0] * shape[1])
         places = found - (ends - entries.lengths)[rows]
@@ -37,9 +51,9 @@ class WordMatches:
     def bm25(self, weights: NDArray[np.float64], mean_length: float) -> NDArray[np.float64]:
         return bm25_tf(self.counts, self.lengths[:, None] / mean_length) @ weights
 
-    def within(self, opening: NDArray[np.integer] | int) -> NDArray[np.bool_]:
+    def within(self, opening: int) -> NDArray[np.bool_]:
         """Which words each document has among so many of its first."""
-        early = self.places < np.broadcast_to(opening, self.lengths.shape)[self.rows]
+        early = self.places < opening
         seen = np.zeros(self.counts.shape, bool)
         seen[self.rows[early], self.which[early]] = True
         return seen

@@ -179,7 +179,7 @@ class Model(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class SnapshotModel(Model, frozen=True, omit_defaults=True):
     weighted: ClassVar[frozenset[str]] = frozenset({"semantic"})
-    early_exit_share: ClassVar[float] = 0.12
+    early_exit_share: ClassVar[float] = 0.1
     usual_effort: ClassVar[float] = 0.78
 
 

@@ -1,4 +1,4 @@
-"""Fitting IDF, topics and whitening to an index's documents, in bounded memory."""
+"""Fitting IDF, topics, whitening and word vectors to an index's documents, in bounded memory."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -6,20 +6,25 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.utils.extmath import randomized_svd
 
+from qd_middleware.embedding.embedder import quantized
 from qd_middleware.embedding.encoders import Vector, unit
 from qd_middleware.snapshot.corpus import TOPICS, Codes, Corpus
 from qd_middleware.snapshot.segment import Records
 
 _SAMPLE, _SAMPLE_WORDS = 50_000, 10_000_000
-"""The most documents, and the most words, that topics and whitening are fitted to."""
+"""The most documents, and the most words, that topics, whitening and word vectors are fitted to."""
 _TOPIC_WORDS = 50_000
 _LANDMARKS, _NEAR_LANDMARKS = 2_000, 10
 _WHITENING_POWER = 0.25
 """Full whitening is 0.5. Half of it keeps the main directions of meaning on top."""
 _SHRINKAGE = 0.1
 """Of the mean variance, added to each direction's, so that noise is not amplified."""
+_RIDGE, _RIDGE_STEPS = 3.0, 6
+_RIDGE_DIMENSIONS = 64
+"""How many dimensions of the word vectors are solved for at once, which bounds the memory."""
 
 
 def fit_corpus(blocks: Iterable[tuple[Records, Codes]], documents: int, words: int) -> Corpus:
@@ -51,9 +56,15 @@ def fit_corpus(blocks: Iterable[tuple[Records, Codes]], documents: int, words: i
         _whitening(vectors),
         unfitted,
         np.array(max(words / documents, 1.0)),
+        unfitted.astype(np.int8),
     )
-    landmarks = corpus.whitened(vectors[:: -(-len(vectors) // _LANDMARKS)])
-    return replace(corpus, topics=_topics(tf_idf(corpus, texts)), landmarks=landmarks)
+    vectors, weights = corpus.whitened(vectors), tf_idf(corpus, texts)
+    return replace(
+        corpus,
+        topics=_topics(weights),
+        landmarks=vectors[:: -(-len(vectors) // _LANDMARKS)].copy(),
+        word_vectors=quantized(_word_vectors(weights, vectors)),
+    )
 
 
 def texts_of(records: Records, codes: Codes) -> list[Codes]:
@@ -91,6 +102,31 @@ def _topics(documents: csr_array) -> Vector:
     topics = np.zeros((documents.shape[1], TOPICS), np.float32)
     topics[1:, :count] = randomized_svd(documents, count, n_iter=3, random_state=0)[2].T[1:]
     return topics
+
+
+def _word_vectors(documents: csr_array, vectors: Vector) -> Vector:
+    """Ridge regression of the documents' vectors on their words. No word has to be embedded."""
+    words = documents.shape[1]
+    diagonal = documents.power(2).sum(axis=0) + _RIDGE
+
+    def product(flat: Vector) -> Vector:
+        block = flat.reshape(words, -1)
+        return np.ravel(documents.T @ (documents @ block) + _RIDGE * block)
+
+    def preconditioned(flat: Vector) -> Vector:
+        return np.ravel(flat.reshape(words, -1) / diagonal[:, None])
+
+    solved = np.zeros((words, vectors.shape[1]), np.float32)
+    for start in range(0, vectors.shape[1], _RIDGE_DIMENSIONS):
+        columns = slice(start, start + _RIDGE_DIMENSIONS)
+        target = np.ravel(documents.T @ vectors[:, columns])
+        matrix, preconditioner = (
+            LinearOperator((len(target), len(target)), each, dtype=np.float32)
+            for each in (product, preconditioned)
+        )
+        found, _ = cg(matrix, target, maxiter=_RIDGE_STEPS, M=preconditioner)
+        solved[:, columns] = found.reshape(words, -1)
+    return solved
 
 
 def _whitening(vectors: Vector) -> Vector:

@@ -8,8 +8,6 @@ from qd_middleware.embedding.encoders import Vector
 from qd_middleware.rerank.signals import Signals
 from qd_middleware.text.language import Language
 
-_SCORE_TRUST, _COSINE_TRUST = 3.0, 8.0
-"""A hit's log odds of being a good example, for each unit of these."""
 _SHRINKAGE = 0.05
 """Pulls the likeness of a lone example toward zero, as it has no other to be compared with."""
 _USUAL_DROP = 0.35
@@ -23,16 +21,17 @@ _ACCESSORY_WORDS = 2
 def shortlist_signals(shortlist: Shortlist, language: Language) -> Signals:
     scores, entries, matches = shortlist.pool.scores, shortlist.entries, shortlist.matches
     relative = scores / (scores[0] or 1)
-    examples = _examples(shortlist, relative)
+    examples = shortlist.examples
     like_meaning = _likeness(shortlist.whitened, examples)
     in_heading = matches.places < entries.heading_lengths[matches.rows]
-    every_word = np.asarray(matches.counts.all(axis=1))
-    mean_length = np.clip(shortlist.corpus.mean_length, _PARAGRAPH_WORDS, _LONG_PAGE_WORDS)
+    every_word = np.asarray(shortlist.held.all(axis=1))
+    mean_length = min(max(float(shortlist.corpus.mean_length), _PARAGRAPH_WORDS), _LONG_PAGE_WORDS)
     signals = {
         "cosine": shortlist.cosines,
         "passage": shortlist.passage_cosines,
         "passage_by_length": shortlist.passage_cosines * np.log(mean_length / _PARAGRAPH_WORDS),
         "coverage": shortlist.coverage,
+        "soft_coverage": shortlist.soft_coverage,
         "every_word": every_word.astype(float),
         "asked_for": _asked_for(shortlist, every_word, language.head_first),
         "phrases": _phrases(shortlist),
@@ -59,23 +58,16 @@ def _asked_for(shortlist: Shortlist, every_word: NDArray[np.bool_], head_first: 
     of its own is taken for one.
     """
     matches, headings = shortlist.matches, shortlist.entries.heading_lengths
+    if not every_word.any():
+        return np.zeros(len(headings))
     after = np.where(headings > 0, headings, matches.lengths)[matches.rows] - 1 - matches.places
     head = shortlist.query_words[:1] if head_first else shortlist.query_words[-1:]
-    found = np.isin(shortlist.words, head)[matches.which] & (after >= 0)
+    found = (shortlist.words[matches.which] == head) & (after >= 0)
     beyond = np.full(len(headings), np.inf)
     np.minimum.at(beyond, matches.rows[found], (matches.places if head_first else after)[found])
     named = every_word & (beyond == 0)
     accessories = every_word & (beyond <= _ACCESSORY_WORDS) & named[shortlist.top].any()
     return np.where(named, 1.0, np.where(accessories, -1.0, 0.0))
-
-
-def _examples(shortlist: Shortlist, relative: Floats) -> Floats:
-    """Each candidate's weight as pseudo-relevance feedback. Only hits have one."""
-    closeness = (shortlist.cosines + shortlist.passage_cosines) / 2
-    weights = np.exp(_SCORE_TRUST * relative + _COSINE_TRUST * closeness) * shortlist.known
-    weights[len(shortlist.hits.scores) :] = 0
-    weights[np.argsort(-weights, kind="stable")[len(shortlist.top) :]] = 0
-    return np.asarray(weights / weights.sum())
 
 
 def _likeness(vectors: Vector, examples: Floats) -> Floats:
@@ -92,6 +84,7 @@ def _phrases(shortlist: Shortlist) -> Floats:
     wanted[typed[:-1], typed[1:]] = True
     first, second, rows = matches.which[:-1], matches.which[1:], matches.rows[1:]
     adjacent = (matches.places[1:] - matches.places[:-1] == 1) & (rows == matches.rows[:-1])
-    pairs = np.unique(((rows * count + first) * count + second)[adjacent & wanted[first, second]])
-    found = np.bincount(pairs // max(count**2, 1), minlength=len(matches.lengths))
+    pairs = ((rows * count + first) * count + second)[adjacent & wanted[first, second]]
+    different = np.fromiter(set(pairs.tolist()), np.intp)
+    found = np.bincount(different // max(count**2, 1), minlength=len(matches.lengths))
     return np.asarray(found / np.sqrt(max(wanted.sum(), 1)))

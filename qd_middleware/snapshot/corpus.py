@@ -34,11 +34,19 @@ class Corpus:
     """A sample of whitened documents. A hub is a document that is close to many of them."""
     mean_length: NDArray[np.float64]
     """In content words."""
+    word_vectors: NDArray[np.int8]
+    """For each row of `topics`, the direction in which the word moves a whitened document."""
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        mapped = (np.load(folder / f"{field.name}.npy", mmap_mode="r") for field in fields(cls))
-        return cls(*map(np.asarray, mapped))
+        """A snapshot that was built without word vectors opens with zeros in their place."""
+        paths = {field.name: folder / f"{field.name}.npy" for field in fields(cls)}
+        if not paths["word_vectors"].exists():
+            del paths["word_vectors"]
+        arrays = {name: np.asarray(np.load(path, mmap_mode="r")) for name, path in paths.items()}
+        shape = len(arrays["topics"]), len(arrays["centre"])
+        arrays.setdefault("word_vectors", np.broadcast_to(np.int8(0), shape))
+        return cls(**arrays)
 
     def save(self, folder: Path) -> None:
         for field in fields(self):

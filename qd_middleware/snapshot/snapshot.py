@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -89,6 +90,8 @@ class Snapshot:
 
     def nearest(self, meaning: Vector, topics: Vector | None, count: int) -> list[Address]:
         vector = graph_vectors(meaning, np.zeros(TOPICS, np.float32) if topics is None else topics)
+        if len(self.segments) == 1:
+            return [Address(0, row) for _, row in self.segments[0].nearest(vector, count)]
         found = sorted(
             (distance, Address(number, row))
             for number, segment in enumerate(self.segments)
@@ -97,8 +100,7 @@ class Snapshot:
         return [address for _, address in found if self._is_current(address)][:count]
 
     def _is_current(self, address: Address) -> bool:
-        changed = self._newest_segment
-        return not changed or changed.get(self.name(address), 0) == address.segment
+        return self._newest_segment.get(self.name(address), 0) == address.segment
 
     def words(self, addresses: Sequence[Address]) -> Codes:
         """The content words of one document after another."""
@@ -109,7 +111,9 @@ class Snapshot:
         rows = [(self.segments[number], row) for number, row in addresses]
         packed = b"".join([segment.record(row) for segment, row in rows])
         records = np.frombuffer(packed, self.segments[0].records.dtype)
-        passages = np.concatenate([segment.passages(row) for segment, row in rows])
+        counts = records["passages"][:, 1] - records["passages"][:, 0]
+        long = [segment.passages(row) for segment, row in compress(rows, counts.tolist())]
+        passages = np.concatenate([records["vector"][:0], *long])
         return Entries(
             unit(records["vector"].astype(np.float32)),
             unit(records["topics"].astype(np.float32)),
@@ -118,5 +122,5 @@ class Snapshot:
             records["words"][:, 1] - records["words"][:, 0],
             records["heading"],
             unit(passages.astype(np.float32)),
-            records["passages"][:, 1] - records["passages"][:, 0],
+            counts,
         )

@@ -1,5 +1,6 @@
 """Opening a snapshot, looking documents up in it, and noticing a new or damaged one."""
 
+import json
 import shutil
 
 import pytest
@@ -73,6 +74,16 @@ def test_a_long_page_is_as_close_as_its_best_passage(folder, index, embedder):
 def test_an_index_of_one_document_has_a_snapshot(warm, make_index, tmp_path):
     warm(index := make_index({"only": {"text": "to be or not"}}), tmp_path)
     assert Snapshot.open(tmp_path / "indices" / index / "snapshot").size == 1
+
+
+def test_a_snapshot_without_word_vectors_opens_with_zeros_for_them(folder):
+    fitted = Snapshot.open(folder).corpus.word_vectors
+    manifest = json.loads((folder / "manifest.json").read_text())
+    del manifest["corpus"]["digests"]["word_vectors.npy"]
+    (folder / manifest["corpus"]["name"] / "word_vectors.npy").unlink()
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    zeros = Snapshot.open(folder).corpus.word_vectors
+    assert (zeros.shape, zeros.any(), fitted.any()) == (fitted.shape, False, True)
 
 
 @pytest.mark.parametrize("damage", ["truncated", "flipped", "deleted"])
