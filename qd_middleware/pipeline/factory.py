@@ -69,6 +69,7 @@ async def open_pipeline(
         reader = Reader(
             settings, cluster, profiles, plugins, vectors, decisions, candidates or Probe()
         )
+        stack.push_async_callback(reader.writes.finish)
         # Otherwise the first search of an index that only a pattern names would lack its snapshot.
         for index in dict.fromkeys([*settings.index, *(() if offline else profiles.warmed())]):
             await asyncio.to_thread(reader.snapshot, index, wait=True)

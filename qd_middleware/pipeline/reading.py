@@ -31,11 +31,13 @@ from qd_middleware.snapshot.snapshot import Snapshot
 from qd_middleware.snapshot.watcher import Watcher
 from qd_middleware.strategies.registry import Plugins
 from qd_middleware.text.words import words
+from qd_middleware.util.concurrency import Background
 from qd_middleware.util.errors import GiveUp
 from qd_middleware.util.reasons import Reason
 from qd_middleware.util.ttl_cache import TTLCache
 
 _SEARCHES_KEPT, _SEARCH_SECONDS = 1_000, 60
+_MOST_WRITES = 256
 _LARGEST_KEPT = 2_048
 """Bytes. Once it is read, a request takes some thirty times its size."""
 
@@ -53,6 +55,8 @@ class Reader:
 
     def __post_init__(self) -> None:
         settings = self.settings
+        self.writes = Background(_MOST_WRITES if self.store else 0)
+        """Decisions that are stored after their reply."""
         self._layouts = Layouts()
         self._annotating = {entry for entry, index in settings.index.items() if index.annotate}
         self._watchers: dict[Path, Watcher] = {}
@@ -136,7 +140,7 @@ class Reader:
     def cache_for(self, case: Case) -> DecisionCache:
         salt = self._salts[self.settings.entry_for(case.search.index) or ""]
         seconds = self.settings.cache.decision_seconds
-        return DecisionCache(self.store or MemoryStore(), case, salt, seconds)
+        return DecisionCache(self.store or MemoryStore(), self.writes, case, salt, seconds)
 
     def keep(self, search: TextSearch) -> None:
         """Spare a popular search from being read and rewritten each time that it comes."""

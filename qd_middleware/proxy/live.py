@@ -15,6 +15,7 @@ from qd_middleware.proxy.activity import Activity
 from qd_middleware.proxy.decision_log import DecisionLog
 from qd_middleware.proxy.records import Event, count_hits
 from qd_middleware.routing.decision import Decision
+from qd_middleware.util.concurrency import Background
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ class LivePipeline:
         self._settings = pipeline.settings.live
         self._split_header = (self._settings.split_header or "").lower()
         self._log = log
-        self._shadows: set[asyncio.Task[None]] = set()
+        self._shadows = Background(_MAX_SHADOWS)
 
     async def answer(self, request: Request) -> tuple[Reply, Headers]:
         """The reply to a request that the pipeline wants, and the headers to add to it."""
@@ -53,7 +54,7 @@ class LivePipeline:
 
     async def finish(self) -> None:
         """Wait for the shadow decisions under way, each of which has a deadline."""
-        await asyncio.gather(*self._shadows)
+        await self._shadows.finish()
 
     def _arm(self, headers: Headers) -> tuple[str, str | None]:
         """Return the request's A/B arm, and a hash that replaces the header's value in the log."""
@@ -68,11 +69,7 @@ class LivePipeline:
 
     async def _answer_in_shadow(self, request: Request) -> tuple[Reply, Headers]:
         reply = await self.pipeline.transport.send(request)
-        if len(self._shadows) < _MAX_SHADOWS:
-            task = asyncio.create_task(self._shadow(request, reply))
-            self._shadows.add(task)
-            task.add_done_callback(self._shadows.discard)
-        else:
+        if not self._shadows.start(lambda: self._shadow(request, reply)):
             self.activity.counts["dropped", "shadow"] += 1
         return reply, _SHADOW_HEADERS
 

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
@@ -28,6 +29,9 @@ _GRACE_SECONDS = 0.5
 # A single rescue exceeds the collector's default of 700 objects, and a scan of 10,000 holds up
 # other callers for 10 to 20 ms. Full scans stay a million allocations apart.
 _COLLECTOR_THRESHOLDS = 2_000, 10, 50
+# At Python's default of 5 ms, a query's embedding cannot begin until the event loop has run out of
+# work, and the loop in turn waits for the embedding threads.
+_THREAD_SWITCH_SECONDS = 0.0001
 
 
 async def run_worker(
@@ -58,6 +62,7 @@ async def run_worker(
             await early_admin.cleanup()
             gc.freeze()  # Objects from start-up never die, so the collector need not scan them.
             gc.set_threshold(*_COLLECTOR_THRESHOLDS)
+            sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
             handler.live = live
             ready(pipeline.notices)
 

@@ -24,6 +24,7 @@ from qd_middleware.dsl.tree import leaves
 from qd_middleware.http.messages import header
 from qd_middleware.routing.case import Case
 from qd_middleware.routing.decision import Decision, Sense
+from qd_middleware.util.concurrency import Background
 from qd_middleware.util.reasons import Reason
 
 T = TypeVar("T")
@@ -66,8 +67,11 @@ _encode = msgspec.msgpack.Encoder().encode
 class DecisionCache:
     """The entries of one search. `salt` stands for the settings."""
 
-    def __init__(self, store: Store, case: Case, salt: bytes, seconds: float) -> None:
+    def __init__(
+        self, store: Store, background: Background, case: Case, salt: bytes, seconds: float
+    ) -> None:
         self._store = store
+        self._background = background
         self._search = case.search
         self._salt = _FORMAT + salt + case.mode.encode()
         self._seconds = seconds
@@ -93,18 +97,28 @@ class DecisionCache:
         return _decoded(own or await self._store.decision(self._page_key), FirstPage)
 
     async def keep(self, decision: Decision) -> None:
-        """Call it once the cluster has answered. A pass that cost no search is not kept."""
+        """Call it once the cluster has answered."""
         if decision.remembered or decision.reason is Reason.FIRST_PAGE_FELL_BACK:
             return
         keep, seconds = self._store.keep_decision, self._seconds
-        if not decision.failed and (decision.route or decision.searches > 1):
-            await keep(self._key, _encode(_Entry(time.time(), decision)), seconds, replace=True)
-            if decision.route:  # A search that passed has the same pages as one that fell back.
-                await keep(self._page_key, _encode(FirstPage.RESCUED), seconds, replace=True)
-        elif decision.failed and not self._search.envelope.later_page:
-            fate = _encode(_fate_of(decision))
-            await keep(self._own_page_key, fate, seconds, replace=True)
-            await keep(self._page_key, fate, seconds)
+        if decision.failed:
+            if not self._search.envelope.later_page:
+                fate = _encode(_fate_of(decision))
+                await keep(self._own_page_key, fate, seconds, replace=True)
+                await keep(self._page_key, fate, seconds)
+        elif decision.route:
+            await self._keep_decision(decision)
+            await keep(self._page_key, _encode(FirstPage.RESCUED), seconds, replace=True)
+        # A search that passed has the same pages as one that fell back, so it leaves no marker.
+        elif decision.searches > 1:
+            await self._keep_decision(decision)
+        elif decision.difficulty is not None and decision.reason is None:
+            # It follows from the caller's reply alone, so no later page depends on this write.
+            self._background.start(lambda: self._keep_decision(decision))
+
+    async def _keep_decision(self, decision: Decision) -> None:
+        entry = _encode(_Entry(time.time(), decision))
+        await self._store.keep_decision(self._key, entry, self._seconds, replace=True)
 
     async def reordering_key(self, case: Case) -> bytes:
         pool, search = await case.pool(), case.search

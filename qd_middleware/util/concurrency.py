@@ -1,8 +1,8 @@
-"""Running a job on many items, a few at a time."""
+"""Running a job on many items a few at a time, and running jobs in the background."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -41,3 +41,22 @@ async def mapped(
 
     await for_each(store, enumerate(items), concurrency)
     return [results[position] for position in range(len(results))]
+
+
+class Background:
+    """Jobs that no caller waits for, up to a limit. A job must handle its own errors."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def start(self, job: Callable[[], Coroutine[Any, Any, Any]]) -> bool:
+        """False if the job was dropped, because too many are in progress."""
+        if len(self._tasks) >= self._most:
+            return False
+        self._tasks.add(task := asyncio.create_task(job()))
+        task.add_done_callback(self._tasks.discard)
+        return True
+
+    async def finish(self) -> None:
+        await asyncio.gather(*self._tasks)

@@ -1,5 +1,6 @@
 """What one request leaves behind, and who finds it."""
 
+import asyncio
 from types import SimpleNamespace
 
 import pytest
@@ -23,6 +24,16 @@ async def rig(monkeypatch):
 async def test_a_repeated_search_follows_its_decision(rig):
     first, again = await rig.search(), await rig.search()
     assert (again.remembered, again.plan, rig.script.pools) == (True, first.plan, 1)
+
+
+async def test_an_easy_search_is_remembered_once_it_has_been_answered(rig):
+    rig.script.scores = EASY
+    first = await rig.search()
+    await asyncio.sleep(0)
+    rig.script.sent = []
+    later = await rig.search(offset=10)
+    assert (first.searches, first.remembered, later.remembered) == (1, False, True)
+    assert (later.difficulty, len(rig.script.sent)) == (first.difficulty, 1)
 
 
 async def test_no_decision_reaches_a_caller_with_another_header(rig):
