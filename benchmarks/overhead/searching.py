@@ -1,5 +1,6 @@
 """The rows about one search at a time."""
 
+import asyncio
 import os
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -156,19 +157,26 @@ async def mix(rig: Rig) -> AsyncIterator[Line]:
     await warm_up(rig)  # After other kinds of search, the engine compiles again, at a cost in CPU.
     async with rig.calling() as proxy, Caller(rig.upstream) as engine:
 
-        async def cost(caller: Caller) -> tuple[float, float]:
+        async def cost(caller: Caller, spacing: float = 0) -> tuple[float, float, float]:
+            """Searches, milliseconds of the engine's CPU, and seconds, for each query."""
             searches, cpu = await rig.searches(engine), await engine_cpu_ms(engine)
-            for query in rig.queries:
+            started = time.monotonic()
+            for n, query in enumerate(rig.queries):
+                if spacing:
+                    await asyncio.sleep(started + n * spacing - time.monotonic())
                 await caller.send(query.request(**_FACETS))
-            searches, cpu = (
-                await rig.searches(engine) - searches,
-                await engine_cpu_ms(engine) - cpu,
-            )
-            return searches / len(rig.queries), cpu / len(rig.queries)
+            seconds, count = time.monotonic() - started, len(rig.queries)
+            searches, cpu = await rig.searches(engine) - searches, await engine_cpu_ms(engine) - cpu
+            return searches / count, cpu / count, seconds / count
 
-        before, (searches, cpu), after = await cost(engine), await cost(proxy), await cost(engine)
+        before, (searches, cpu, spacing) = await cost(engine), await cost(proxy)
+        after, paced = await cost(engine), await cost(engine, spacing)
     figures = f"{searches:.2f}", f"direct {after[0]:.2f}", f"{searches:.2f}"
     yield Line("Default mix, cluster searches", *figures, "2.0 or fewer", searches <= 2.0)
-    direct = (before[1] + after[1]) / 2
-    figures = f"{cpu:.1f} ms", f"direct {direct:.1f} ms", f"{cpu / direct:.2f} times"
-    yield Line("Default mix, cluster CPU", *figures, "1.9 times", cpu / direct <= 1.9)
+    # An engine that pauses between searches spends more on each, whoever sends them.
+    for path, direct in (
+        ("Default mix, cluster CPU", (before[1] + after[1]) / 2),
+        ("The same, with direct searches at the proxy's pace", paced[1]),
+    ):
+        figures = f"{cpu:.1f} ms", f"direct {direct:.1f} ms", f"{cpu / direct:.2f} times"
+        yield Line(path, *figures, "1.9 times", cpu / direct <= 1.9)
