@@ -113,7 +113,8 @@ def test_a_compressed_reply_stays_compressed(rig):
 
     def compress(exchange):
         reply = exchange.ask_engine()
-        headers = [(k, v) for k, v in reply.headers.items() if k.lower() != "content-length"]
+        framing = ("content-length", "transfer-encoding")
+        headers = [(k, v) for k, v in reply.headers.items() if k.lower() not in framing]
         exchange.reply(200, gzip.compress(reply.body), [*headers, ("Content-Encoding", "gzip")])
 
     node.behave = compress
