@@ -12,12 +12,12 @@ from typing import NamedTuple, Self
 import msgspec
 import numpy as np
 from msgspec import Raw
+from propcache.api import cached_property
 
-from qd_middleware.dsl.abstention import Unreadable
 from qd_middleware.dsl.annotating import carrying
-from qd_middleware.dsl.bodies import encode, inflated
+from qd_middleware.dsl.bodies import encode
 from qd_middleware.dsl.plan import PLACED, Pin
-from qd_middleware.dsl.replies import LARGEST_REPLY
+from qd_middleware.dsl.replies import parsed
 from qd_middleware.dsl.search import TextSearch
 from qd_middleware.http.messages import Reply, Request
 
@@ -110,7 +110,7 @@ class Page:
             for pin in self._newcomers
         )
 
-    @property
+    @cached_property
     def _scores_at_best(self) -> list[float]:
         """The page's scores if the caller's query matches every newcomer."""
         scores = [hit.score for hit in self._kept] + [pin.score for pin in self._newcomers]
@@ -135,14 +135,14 @@ def _by_score(hits: Sequence[_Hit]) -> list[_Hit]:
 
 def _listed(reply: Reply) -> _Listing | None:
     """None if the reply is too large to hold, is not valid JSON, or lacks ids or scores."""
+    top = parsed(reply, Members) or {}
     try:
-        top = _members(inflated(reply.headers, reply.body, LARGEST_REPLY))
         section = _members(top["hits"])
         hits = [
             _Hit(_text(each["_index"]), _text(each["_id"]), _score(each["_score"]), each)
             for each in _objects(section["hits"])
         ]
-    except (Unreadable, KeyError, ValueError, RecursionError):
+    except (KeyError, ValueError, RecursionError):
         return None
     return _Listing(top, section, hits)
 

@@ -131,8 +131,7 @@ class TextSearch:
     def only(self, pins: Sequence[Pin], size: int) -> Request:
         """A request for the best of those documents that the search matches, and for no facets."""
         body = {k: v for k, v in self.envelope.body.items() if k not in _BESIDE_THE_HITS}
-        query = among(self._rewriter.widened(self.tree), pins)
-        return self.envelope.carrying(body | {"query": query, "size": size})
+        return self.envelope.carrying(body | {"query": among(body["query"], pins), "size": size})
 
     @cached_property
     def _rewritten(self) -> Request:

@@ -37,7 +37,8 @@ def test_a_hard_search_costs_one_more_search_and_keeps_its_matches(rig, store, e
     user.send({**body, "size": 0})  # Its words are then known to be spelled right.
     rig[0].reset()
     reply, own = user.send(body), engine.send(body)
-    assert (reply.route, len(rig[0].seen)) == ("semantic", 2)
+    newcomers = set(reply.ids) - set(own.ids)
+    assert (reply.route, sizes(rig[0])) == ("semantic", [None, len(newcomers)])
     assert (reply.total, reply.json["aggregations"]) == (own.total, own.json["aggregations"])
 
 
